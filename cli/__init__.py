@@ -1,0 +1,1 @@
+"""The `remora` command."""

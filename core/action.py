@@ -1,0 +1,78 @@
+"""What a policy does to a network, and what came of it. Arrays follow the order of their `Report`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from remora.arrays import Bools, Floats, Ints
+from remora.report import NONE, Report
+
+
+@dataclass(frozen=True)
+class Action:
+    muted: Bools  # [cell]
+    serving: Ints  # [ue], NONE for a UE with no assignment.
+    subchannel: Ints | None = None  # [ue], association only.
+    power_w: Floats | None = None  # [ue], association only; 0 for a UE with no assignment.
+
+    @property
+    def assigned(self) -> Bools:
+        """[ue]"""
+        return self.serving != NONE
+
+    def reordered(self, ue_order: Ints, cell_order: Ints) -> Self:
+        """The same action for `report.reordered(ue_order, cell_order)`."""
+        new_place = np.append(np.argsort(cell_order), NONE)
+        return type(self)(
+            self.muted[cell_order],
+            new_place[self.serving[ue_order]],
+            None if self.subchannel is None else self.subchannel[ue_order],
+            None if self.power_w is None else self.power_w[ue_order],
+        )
+
+
+class Policy(Protocol):
+    """All that an algorithm needs in order to be compared by `remora evaluate --policy module:Class`."""
+
+    def propose(self, report: Report) -> Action: ...
+
+
+@dataclass(frozen=True)
+class Candidate:
+    action: Action
+    value: float  # The predicted reward: edge throughput in bit/s, or bits per joule.
+
+
+@dataclass(frozen=True)
+class Ranking:
+    candidates: Sequence[Candidate]  # Each has passed the guard. The first is the answer, the rest go by value.
+    proposed: Action  # What the policy wanted before the guard.
+    guard_notes: tuple[str, ...] = ()  # What the guard changed, in words and without ids.
+
+
+@dataclass(frozen=True)
+class Measurement:
+    throughput_bps: Floats  # [ue], NaN where idle or unknown.
+    connected: Bools  # [ue]
+    power_w: float | None = None  # The measured total.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An action that the RAN applied, and what it then measured."""
+
+    action: Action
+    measurement: Measurement
+    reward: float | None
+    propensity: float | None = None  # The chance of this action; None in a sweep, or where the RAN went its own way.
+    options: tuple[Action, ...] = ()  # The set that exploration drew from.
+
+
+@dataclass(frozen=True)
+class Experience:
+    """One report with its outcomes: one for a logged decision, one for each pattern of a sweep."""
+
+    report: Report
+    outcomes: Sequence[Outcome]

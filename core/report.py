@@ -1,0 +1,136 @@
+"""One network at one instant, as arrays: what every policy reads. `remora.reading` makes it from a request."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+
+from remora.arrays import Bools, Floats, Ints
+from remora.contract import Task
+from remora.radio import dbm_to_w, noise_dbm
+
+NONE = -1  # In an array of cell or subchannel numbers: there is none.
+
+
+@dataclass(frozen=True)
+class Cells:
+    ids: list[str]
+    is_macro: Bools
+    can_mute: Bools  # False for a macro.
+    muted: Bools  # The present state; False where it was not given.
+    position_m: Floats  # [cell, 2], NaN where unknown.
+    max_power_dbm: Floats
+    carrier: Ints  # Equal numbers interfere.
+    carrier_labels: list[str]  # "" where none was given.
+    bandwidth_hz: Floats
+    antennas: Ints
+    max_layers: Ints
+    antenna_rows: Ints  # NONE where unknown.
+    azimuth_deg: Floats  # NaN where unknown.
+    operating_power_w: Floats  # NaN where unknown, which only muting allows.
+    backhaul_bps: Floats  # Infinite where there is no limit.
+    max_ues: Ints
+    nci: Ints  # NONE where unknown.
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def max_power_w(self) -> Floats:
+        return dbm_to_w(self.max_power_dbm)
+
+
+@dataclass(frozen=True)
+class Ues:
+    ids: list[str]
+    ran_ids: list[str]
+    position_m: Floats  # [ue, 2], NaN where unknown.
+    serving: Ints  # The present state, or NONE.
+    min_rate_bps: Floats  # Association: the floor. Muting: 0, unless a policy sets a target.
+    subchannel: Ints  # NONE where the controller chooses.
+    throughput_bps: Floats  # NaN where unknown.
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+Rows = TypeVar("Rows", Cells, Ues)
+
+
+def _take(rows: Rows, order: Ints) -> Rows:
+    places = order.tolist()
+    columns = (getattr(rows, field.name) for field in fields(rows))
+    return type(rows)(*([column[i] for i in places] if type(column) is list else column[order] for column in columns))
+
+
+@dataclass(frozen=True)
+class Report:
+    task: Task
+    cells: Cells
+    ues: Ues
+    path_loss_db: Floats  # [ue, cell], infinite where the link is not heard.
+    doubt_db: Floats  # [ue, cell], 0 where measured; else what to add to the loss for a pessimistic estimate.
+    azimuth_deg: Floats  # [ue, cell], NaN where unknown.
+    elevation_deg: Floats  # [ue, cell], NaN where unknown.
+    allowed: Bools  # [ue, cell], False where a policy bars the cell from serving the UE. It still interferes.
+    wake: Bools  # [cell], True where a muted cell must come on so that it can be measured.
+    mute_state_given: bool
+    noise_figure_db: float
+    subchannels: int  # 1 for muting.
+    min_rx_dbm: float | None
+    rate_margin_db: float
+    max_mean_loss: float
+    min_edge_share: float
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def heard(self) -> Bools:
+        """[ue, cell]"""
+        return np.isfinite(self.path_loss_db)
+
+    @cached_property
+    def usable(self) -> Bools:
+        """[ue, cell]: the links that may serve."""
+        return self.heard & self.allowed
+
+    @cached_property
+    def subchannel_hz(self) -> Floats:
+        """[cell]"""
+        return self.cells.bandwidth_hz / self.subchannels
+
+    @cached_property
+    def noise_dbm(self) -> Floats:
+        """[cell]: over one subchannel for association, over the whole band for muting."""
+        return noise_dbm(self.subchannel_hz, self.noise_figure_db)
+
+    @cached_property
+    def kept_on(self) -> Bools:
+        """[cell]: the cells that no answer may mute. Reports may be partial, so silence is no reason to mute."""
+        unheard = ~self.heard.any(axis=0)
+        kept = ~self.cells.can_mute | self.wake | (unheard & ~self.cells.muted)
+        stranded = self.ues.serving[~self.usable.any(axis=1)]
+        kept[stranded[stranded != NONE]] = True
+        return kept
+
+    @cached_property
+    def kept_muted(self) -> Bools:
+        """[cell]: muted cells that nobody hears and nothing wakes. They stay as they are."""
+        return self.cells.muted & ~self.heard.any(axis=0) & ~self.kept_on
+
+    def reordered(self, ue_order: Ints, cell_order: Ints) -> Self:
+        """The same network with its lists in another order. `ue_order` may also leave UEs out."""
+        ues = _take(self.ues, ue_order)
+        new_place = np.append(np.argsort(cell_order), NONE)
+        links = np.ix_(ue_order, cell_order)
+        return replace(
+            self,
+            cells=_take(self.cells, cell_order),
+            ues=replace(ues, serving=new_place[ues.serving]),
+            path_loss_db=self.path_loss_db[links],
+            doubt_db=self.doubt_db[links],
+            azimuth_deg=self.azimuth_deg[links],
+            elevation_deg=self.elevation_deg[links],
+            allowed=self.allowed[links],
+            wake=self.wake[cell_order],
+        )

@@ -1,0 +1,1 @@
+"""Offline work: sweep, train, evaluate, reproduce, import."""

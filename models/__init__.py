@@ -1,0 +1,1 @@
+"""Networks, searches, guards, baselines and the shipped weights."""

@@ -1,0 +1,1 @@
+"""The controller: the HTTP API and its dashboard."""

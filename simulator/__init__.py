@@ -1,0 +1,1 @@
+"""The bundled RAN, and adapters for outside emulators."""
