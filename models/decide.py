@@ -1,0 +1,139 @@
+"""From a report to a decision: ask the model, fall back if it fails, and explore if asked to."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from remora.action import Action, Candidate, Ranking
+from remora.contract import Source, UnmetReason
+from remora.coverage import covers
+from remora.efficiency import bits_per_joule, rates_bps, total_power_w, within_reach
+from remora.models.association.baselines import fallback as association_fallback
+from remora.models.model import Model
+from remora.models.muting.baselines import fallback as muting_fallback
+from remora.models.ordering import canonical
+from remora.report import Report
+from remora.wire import write_action, write_changes
+
+NEAR_BEST = 0.85  # Ours: exploration tries nothing predicted more than 15% below the best.
+CANDIDATES_KEPT = 5  # For the log and the dashboard.
+PREDICTED = {"association": "energy_efficiency_bits_per_joule", "muting": "edge_throughput_bps"}
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Action
+    value: float | None  # The predicted reward. None where a fallback has no prediction.
+    source: Source
+    model_name: str
+    model_version: str
+    proposed: Action  # Before the guard.
+    candidates: Sequence[Candidate]  # The best few.
+    options: tuple[Action, ...]  # What exploration drew from, the model's own choice first. Empty if nothing was drawn.
+    propensity: float  # The chance that this report got this action.
+    guard_notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def decide(
+    report: Report, model: Model | None, explore: float = 0.0, rng: np.random.Generator | None = None
+) -> Decision:
+    """With chance `explore`, the action is drawn evenly from the model's other near-best candidates."""
+    ordered, ue_order, cell_order = canonical(report)
+    orders_back = np.argsort(ue_order), np.argsort(cell_order)
+    try:
+        if model is None:
+            raise LookupError("no model is loaded")
+        ranking = _checked(model.rank(ordered))
+    except Exception as error:  # Whatever goes wrong in a model, the RAN needs a safe answer.
+        safe = (muting_fallback if report.task == "muting" else association_fallback)(ordered)
+        return _fallback_decision(report, safe.reordered(*orders_back), error)
+
+    best, *others = ranking.candidates
+    options = [best, *_near_best(best, others)] if explore else [best]
+    chosen, propensity = best, 1.0
+    if len(options) > 1:
+        rng = rng or np.random.default_rng()
+        propensity = 1 - explore
+        if rng.random() < explore:
+            chosen, propensity = options[rng.integers(1, len(options))], explore / (len(options) - 1)
+    kept = ranking.candidates[:CANDIDATES_KEPT]
+    return Decision(
+        action=chosen.action.reordered(*orders_back),
+        value=float(chosen.value),
+        source="model" if chosen is best else "exploration",
+        model_name=model.name,
+        model_version=model.version,
+        proposed=ranking.proposed.reordered(*orders_back),
+        candidates=[Candidate(each.action.reordered(*orders_back), float(each.value)) for each in kept],
+        options=tuple(each.action.reordered(*orders_back) for each in options) if len(options) > 1 else (),
+        propensity=propensity,
+        guard_notes=ranking.guard_notes,
+        warnings=report.warnings,
+    )
+
+
+def _checked(ranking: Ranking) -> Ranking:
+    if not ranking.candidates:
+        raise ValueError("the model gave no action")
+    for candidate in ranking.candidates:
+        power_w = candidate.action.power_w
+        if not math.isfinite(candidate.value + (0.0 if power_w is None else power_w.sum())):
+            raise ValueError("the model gave NaN")
+    return ranking
+
+
+def _near_best(best: Candidate, others: Sequence[Candidate]) -> list[Candidate]:
+    served = np.count_nonzero(best.action.assigned)
+    as_many_served = [other for other in others if np.count_nonzero(other.action.assigned) >= served]
+    least = NEAR_BEST * max(candidate.value for candidate in (best, *as_many_served))
+    return [other for other in as_many_served if other.value >= least]
+
+
+def _fallback_decision(report: Report, action: Action, cause: Exception) -> Decision:
+    value = None
+    if report.task == "association":
+        value = bits_per_joule(rates_bps(report, action), total_power_w(report, action))
+    return Decision(
+        action=action,
+        value=value,
+        source="fallback",
+        model_name="fallback",
+        model_version="1",
+        proposed=action,
+        candidates=[],
+        options=(),
+        propensity=1.0,
+        guard_notes=(),
+        warnings=(*report.warnings, f"a safe baseline answered: {str(cause) or type(cause).__name__}"),
+    )
+
+
+def unmet(report: Report, action: Action) -> dict[str, UnmetReason]:
+    """Why each UE with no assignment has none."""
+    left_out = np.flatnonzero(~action.assigned)
+    if not len(left_out):
+        return {}
+    heard = report.heard.any(axis=1)
+    reached = covers(report).any(axis=1) if report.task == "muting" else within_reach(report)
+    return {
+        report.ues.ids[ue]: "no_capacity" if reached[ue] else "out_of_coverage" if heard[ue] else "no_links"
+        for ue in left_out
+    }
+
+
+def write_decision(report: Report, decision: Decision) -> dict[str, Any]:
+    """The answer of `/decide`, but for `decision_id` and `logged`."""
+    return {
+        "task": report.task,
+        "source": decision.source,
+        "model": {"name": decision.model_name, "version": decision.model_version},
+        **write_action(report, decision.action),
+        "changes": write_changes(report, decision.action),
+        "predicted": {} if decision.value is None else {PREDICTED[report.task]: decision.value},
+        "unmet": [{"ue": ue, "reason": reason} for ue, reason in unmet(report, decision.action).items()],
+        "warnings": list(decision.warnings),
+    }
