@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock
+TEST_EXTRAS := dev,aimm,crrm,ray
+
+.PHONY: demo test setup lint lock
+
+demo: .venv/.ready
+	$(BIN)/remora demo
+
+test: .venv/.ready-to-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+setup: .venv/.ready
+
+lint: .venv/.ready-to-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	.ci/types
+
+# Pins the newest versions that pyproject.toml allows, but for torch, which is pinned by hand.
+lock:
+	$(PYTHON) -m venv --clear .lint/lock
+	.lint/lock/bin/pip install --quiet $$(grep '^torch==' requirements.lock) --editable '.[$(TEST_EXTRAS)]'
+	.lint/lock/bin/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
+
+# The one-step demo compiles the Numba kernels, so that every later start is quick.
+.venv/.ready: pyproject.toml requirements.lock
+	@echo "Setting up .venv. The first time takes a few minutes."
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	$(BIN)/remora demo --steps 1 --no-browser --db sqlite:///.venv/first-run.db > /dev/null
+	rm -f .venv/first-run.db*
+	touch $@
+
+.venv/.ready-to-test: .venv/.ready
+	.ci/system-packages
+	$(INSTALL) --editable '.[$(TEST_EXTRAS)]'
+	touch $@
