@@ -1,0 +1,1 @@
+"""Dynamic point blanking: which small cells to mute, so that the cell edge gains."""

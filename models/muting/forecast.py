@@ -1,0 +1,58 @@
+"""What is expected of some patterns. The search and the guard read this, whoever made it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from remora.arrays import Bools, Floats, Ints
+from remora.models.muting.features import F, Scene
+from remora.radio import spectral_efficiency
+from remora.report import NONE, Report
+from remora.reward import EDGE_PERCENTILE
+
+
+@dataclass(frozen=True)
+class Forecast:
+    rate_bps: Floats  # [pattern, ue], 0 for a UE with no assignment.
+    low_bps: Floats  # [pattern, ue], what a UE can count on after a handover.
+    edge_bps: Floats  # [pattern]
+
+    @classmethod
+    def certain(cls, rate_bps: Floats, serving: Ints) -> Self:
+        """For patterns that all assign the same UEs, one at least."""
+        return cls(rate_bps, rate_bps, np.percentile(rate_bps[:, serving[0] != NONE], EDGE_PERCENTILE, axis=1))
+
+
+Forecaster = Callable[[Bools, Ints], Forecast]  # From muted [pattern, cell] and serving [pattern, ue].
+
+
+def to_bps(report: Report, serving: Ints, efficiency: Floats) -> Floats:
+    """[pattern, ue], from bit/s/Hz."""
+    return np.append(report.cells.bandwidth_hz, 0.0)[serving] * efficiency
+
+
+def estimate(report: Report) -> Forecaster:
+    """The analytic estimate that the network corrects."""
+    scene = Scene(report)
+
+    def forecast(muted: Bools, serving: Ints) -> Forecast:
+        features, _ = scene.describe(muted, serving)
+        return Forecast.certain(to_bps(report, serving, features[..., F.ESTIMATE].astype(float)), serving)
+
+    return forecast
+
+
+def rule(report: Report) -> Forecaster:
+    """Bandwidth × log2(1 + SINR with the array gain split over the layers) × layers / load."""
+    scene = Scene(report)
+
+    def forecast(muted: Bools, serving: Ints) -> Forecast:
+        features = scene.describe(muted, serving)[0].astype(float)
+        layers = np.minimum(features[..., F.LAYERS], features[..., F.LOAD])
+        sinr = features[..., F.PLAIN_SINR] * features[..., F.ANTENNAS] / layers
+        efficiency = spectral_efficiency(sinr) * layers / features[..., F.LOAD]
+        return Forecast.certain(to_bps(report, serving, efficiency), serving)
+
+    return forecast

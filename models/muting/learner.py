@@ -1,0 +1,114 @@
+"""Fits the network to measured throughputs. A decision is one step, so this is Q-learning with a discount of 0."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from remora.models.muting.edge import log_edges
+from remora.models.muting.examples import Batch, Example, batches
+from remora.models.muting.network import UeNetwork
+
+MEASURED_BLUR = 0.04  # Ours: smooths the measured percentile a little, which takes luck out of the target.
+
+
+@dataclass(frozen=True)
+class Settings:
+    steps: int
+    learning_rate: float
+    weight_decay: float = 0.01
+    ue_weight: float = 10.0  # Of each UE's differences between patterns, against the likelihood of its level.
+    edge_weight: float = 30.0  # Of the edge's differences between patterns.
+    edge_level_weight: float = 2.0
+
+
+def _mean_by(values: Tensor, group: Tensor, weight: Tensor) -> Tensor:
+    """Each value's group's weighted mean."""
+    return (_sum_by(values * weight, group) / _sum_by(weight, group).clamp(min=1e-9))[group]
+
+
+def _sum_by(values: Tensor, group: Tensor) -> Tensor:
+    return values.new_zeros(int(group.max()) + 1).index_add(0, group, values)
+
+
+def _edges(centre: Tensor, blur: Tensor, pattern: Tensor) -> tuple[Tensor, Tensor]:
+    """The log edges [pattern], with the gradient of the equation that defines them; and each row's part in its edge."""
+    starts = np.append(0, torch.bincount(pattern).cumsum(0).cpu().numpy())
+    level = centre.new_tensor(log_edges(centre.detach().cpu().numpy(), blur.detach().cpu().numpy(), starts))
+    chance = ((level[pattern] - centre) / blur).sigmoid()
+    slope = (chance * (1 - chance) / blur).detach() + 1e-3
+    below, whole = _sum_by(chance, pattern), _sum_by(slope, pattern)
+    return level - (below - below.detach()) / whole, slope / whole[pattern]
+
+
+def _huber(error: Tensor, delta: float) -> Tensor:
+    return functional.smooth_l1_loss(error, torch.zeros_like(error), reduction="none", beta=delta)
+
+
+def loss(network: UeNetwork, batch: Batch, settings: Settings) -> Tensor:
+    known = ~batch.measured.isnan()
+    centre, spread, blur = network(batch.logs, batch.cell, batch.rival, batch.cells)
+    if not known.all():
+        centre, spread, blur = centre[known], spread[known], blur[known]
+    measured, log_hz, ue, pattern = batch.measured[known], batch.log_hz[known], batch.ue[known], batch.pattern[known]
+    used, pattern = pattern.unique_consecutive(return_inverse=True)
+
+    error = centre - measured
+    surprise = spread.log() + error / spread + 2 * functional.softplus(-error / spread)
+    edge, part = _edges(centre + log_hz, blur, pattern)
+    edge_error = edge - _edges(measured + log_hz, torch.full_like(measured, MEASURED_BLUR), pattern)[0]
+    # What decides is how patterns of one report differ, most of all for the UEs near the edge.
+    weight = 0.5 / len(error) + 0.5 * part / len(edge)
+    ue_change = error - _mean_by(error, ue, torch.ones_like(error))
+    edge_change = edge_error - _mean_by(edge_error, batch.report[used], torch.ones_like(edge))
+    return (
+        (weight * (surprise + settings.ue_weight * _huber(ue_change, 0.1))).sum()
+        + settings.edge_weight * _huber(edge_change, 0.1).mean()
+        + settings.edge_level_weight * _huber(edge_error, 0.2).mean()
+    )
+
+
+def fit(
+    network: UeNetwork,
+    examples: list[Example],
+    settings: Settings,
+    rng: np.random.Generator,
+    device: str,
+    progress: Callable[[float], None],
+) -> None:
+    """Train `network` in place, and leave it on the CPU."""
+    network.to(device)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.weight_decay, fused=True)
+    for step, batch in enumerate(islice(batches(examples, rng, device), settings.steps)):
+        done = (step + 1) / settings.steps
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * min(done / 0.03, 1.01 - done)
+        optimiser.zero_grad()
+        loss(network, batch, settings).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0, foreach=True)
+        optimiser.step()
+        progress(done)
+    network.cpu()
+
+
+def sample(examples: list[Example], rng: np.random.Generator) -> list[Batch]:
+    return list(islice(batches(examples, rng), 40))
+
+
+def set_ranges(network: UeNetwork, some: list[Batch]) -> None:
+    """For a new network: take each feature's mean, scale and range from the data."""
+    logs = torch.cat([batch.logs for batch in some])
+    network.mean, network.scale = logs.mean(dim=0), logs.std(dim=0).clamp(min=0.1)
+    network.low, network.high = logs.amin(dim=0), logs.amax(dim=0)
+
+
+@torch.no_grad()
+def adapt(network: UeNetwork, some: list[Batch]) -> None:
+    """For another RAN: take in its range of features, and its overall level, which gradient steps reach slowly."""
+    logs = torch.cat([batch.logs for batch in some])
+    network.low, network.high = network.low.minimum(logs.amin(dim=0)), network.high.maximum(logs.amax(dim=0))
+    errors = [batch.measured - network(batch.logs, batch.cell, batch.rival, batch.cells).centre for batch in some]
+    network.out.bias[0] += torch.cat(errors).nanmedian()
