@@ -1,0 +1,142 @@
+"""The layers that one process holds in memory, and their exchange with the database."""
+
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+
+from remora.arrays import Floats
+from remora.rem_store import layers as stored
+from remora.rem_store.database import Database
+from remora.rem_store.layers import Chunk, LayerId
+from remora.rem_store.spots import Spots
+from remora.rem_store.waking import Waking
+
+MAX_LAYERS = 4096
+MAX_BYTES = 96 * 2**20
+REPORTS_RECALLED = 32
+LAYERS_A_TRANSACTION = 64  # Few enough that SQLite's one writer is soon free again.
+
+
+class Layer:
+    __slots__ = ("id", "loaded", "lock", "reports", "spots", "unsaved", "version", "waking")
+
+    def __init__(self, id_: LayerId) -> None:
+        self.id = id_
+        self.lock = threading.Lock()
+        self.spots = Spots()  # All that is known here: the stored chunks up to `version`, and this process's reports.
+        self.unsaved: Spots | None = None
+        self.loaded = False  # Whether the stored chunks are followed. A layer that fills no link need not.
+        self.version = 0
+        self.reports: deque[int] = deque(maxlen=REPORTS_RECALLED)  # Those in which the cell was on, latest first.
+        self.waking = Waking()
+
+    @property
+    def nbytes(self) -> int:
+        unsaved = self.unsaved
+        return self.spots.nbytes + (unsaved.nbytes if unsaved else 0)
+
+    def add(self, rows: Floats) -> None:
+        with self.lock:
+            if self.unsaved is None:
+                self.unsaved = Spots()
+            self.unsaved.add(rows)
+            self.spots.add(rows)
+
+    def take_unsaved(self) -> Floats:
+        with self.lock:
+            unsaved, self.unsaved = self.unsaved or Spots(), None
+        return unsaved.rows()
+
+    def put_back(self, rows: Floats) -> None:
+        with self.lock:
+            self.unsaved = self.unsaved or Spots()
+            self.unsaved.add(rows)
+
+    def follow(self, chunks: Sequence[Chunk], own_version: int | None = None) -> None:
+        """Take in the stored chunks after `version`. That of `own_version` came from here."""
+        if not self.loaded or any(chunk.whole for chunk in chunks):
+            spots = stored.merged(chunks)
+            with self.lock:
+                if self.unsaved:
+                    spots.add(self.unsaved.rows())
+                self.spots = spots
+        else:
+            for chunk in chunks:
+                if chunk.version != own_version:
+                    self.spots.add(chunk.rows)
+        self.loaded, self.version = True, chunks[-1].version if chunks else self.version
+
+
+class MapMemory:
+    """Bounded: the layers longest unused make room, and come back from the database when they are needed."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._layers: OrderedDict[LayerId, Layer] = OrderedDict()
+        self._lock = threading.Lock()  # Never held across a query.
+        self._exchanging = threading.Lock()
+        self._links_since_trim = 0
+
+    def get(self, ids: Sequence[LayerId], links: int = 0) -> list[Layer]:
+        """`links` is how many the caller may add, which says when to weigh the memory again."""
+        with self._lock:
+            layers = [self._layers.get(id_) or self._layers.setdefault(id_, Layer(id_)) for id_ in ids]
+            for id_ in ids:
+                self._layers.move_to_end(id_)
+            while len(self._layers) > MAX_LAYERS:
+                self._layers.popitem(last=False)
+            self._links_since_trim += links
+            if self._links_since_trim > 200_000:
+                self._trim(keep=len(ids))
+        return layers
+
+    def _trim(self, keep: int) -> None:
+        self._links_since_trim = 0
+        size = sum(layer.nbytes for layer in self._layers.values())
+        while size > MAX_BYTES and len(self._layers) > keep:
+            size -= self._layers.popitem(last=False)[1].nbytes
+
+    def load(self, layers: Sequence[Layer]) -> None:
+        with self._exchanging:
+            self._pull([layer for layer in layers if not layer.loaded], {})
+        with self._lock:
+            self._trim(keep=len(layers))
+
+    def sync(self) -> None:
+        with self._lock:
+            layers = list(self._layers.values())
+        unsaved = [layer for layer in layers if layer.unsaved]
+        for start in range(0, len(unsaved), LAYERS_A_TRANSACTION):
+            with self._exchanging:
+                self._push(unsaved[start : start + LAYERS_A_TRANSACTION])
+        with self._exchanging:
+            self._pull([layer for layer in layers if layer.loaded], {})
+
+    def _push(self, layers: Sequence[Layer]) -> None:
+        new = {layer.id: layer.take_unsaved() for layer in layers}
+        try:
+            with self._database.writing() as connection:
+                versions = stored.append(self._database, connection, new)
+        except BaseException:
+            for layer in layers:
+                layer.put_back(new[layer.id])
+            raise
+        self._pull([layer for layer in layers if layer.loaded], versions)
+        for key, version in versions.items():
+            if version % stored.COMPACT_EVERY == 0:
+                stored.compact(self._database, key)
+
+    def _pull(self, layers: Sequence[Layer], own_versions: dict[str, int]) -> None:
+        if not layers:
+            return
+        keys = [layer.id.key for layer in layers]
+        with self._database.reading() as connection:
+            versions = own_versions or stored.read_versions(connection, keys)
+            for layer, key in zip(layers, keys, strict=True):
+                version, own = versions.get(key, 0), own_versions.get(key)
+                if version < layer.version:  # It was pruned.
+                    layer.loaded, layer.version = False, 0
+                if layer.loaded and own == layer.version + 1:
+                    layer.version += 1
+                elif not layer.loaded or version > layer.version:
+                    layer.follow(stored.read_chunks(connection, key, layer.version) if version else [], own)

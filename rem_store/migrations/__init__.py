@@ -1,0 +1,1 @@
+"""Alembic's scripts. `remora.rem_store.migrate` runs them."""

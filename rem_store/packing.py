@@ -1,0 +1,140 @@
+"""A decision as two blobs: zstandard frames around JSON.
+
+The record is the request and the answer byte for byte, then the details, with a NUL between them (JSON holds none).
+Of the report that the model saw, the details keep only what differs from the request.
+"""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import orjson
+import zstandard
+from numpy.typing import NDArray
+
+from remora.action import Action, Candidate, Measurement, Outcome
+from remora.contract import DecideRequest, Source
+from remora.reading import read_report
+from remora.report import Report
+
+FORMAT = 1
+COMPLETED = ("path_loss_db", "doubt_db", "azimuth_deg", "elevation_deg", "allowed", "wake")
+
+_codecs = threading.local()  # A zstandard context serves one thread.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """All that the controller knows of a decision as it answers. Actions follow the order of the request."""
+
+    decision_id: str
+    network: str
+    request_id: str | None = None
+    request: bytes  # JSON, as it came.
+    reported: Report  # What `read_report` made of it.
+    report: Report  # What the model saw: after the map and the policies.
+    answer: bytes  # JSON, as it leaves.
+    action: Action
+    source: Source
+    model_name: str
+    model_version: str
+    created_at_s: float
+    latency_ms: float | None = None
+    propensity: float | None = 1.0
+    predicted_reward: float | None = None
+    proposed: Action | None = None  # Before the guard.
+    candidates: Sequence[Candidate] = ()
+    options: Sequence[Action] = ()  # The set that exploration drew from.
+    guard_notes: Sequence[str] = ()
+    kmeans_state: Any = None  # A dataclass or mapping of arrays.
+
+
+def compress(data: bytes) -> bytes:
+    if not hasattr(_codecs, "compressor"):
+        _codecs.compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    return _codecs.compressor.compress(data)
+
+
+def decompress(blob: bytes) -> bytes:
+    if not hasattr(_codecs, "decompressor"):
+        _codecs.decompressor = zstandard.ZstdDecompressor()
+    return _codecs.decompressor.decompress(blob)
+
+
+def _dumps(value: Any) -> bytes:
+    return orjson.dumps(value, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _changes(reported: Report, seen: Report) -> dict[str, Any]:
+    """For each array that differs: the steps between the flat places that do, and the values there."""
+    pairs = [(name, getattr(reported, name), getattr(seen, name)) for name in COMPLETED]
+    changes = {}
+    for name, before, after in (*pairs, ("min_rate_bps", reported.ues.min_rate_bps, seen.ues.min_rate_bps)):
+        if after is not before:
+            places = ((after != before) & (after == after)).ravel().nonzero()[0]
+            steps = places.copy()
+            steps[1:] -= places[:-1]
+            changes[name] = (steps, after.take(places))
+    return changes
+
+
+def _changed(before: NDArray[Any], steps: list[int], values: list[Any]) -> NDArray[Any]:
+    after = before.copy()
+    after.flat[np.cumsum(steps, dtype=np.int64)] = [np.inf if value is None else value for value in values]
+    return after
+
+
+def pack_record(record: Record) -> bytes:
+    details = {
+        "format": FORMAT,
+        "seen": _changes(record.reported, record.report),
+        "action": record.action,
+        "proposed": record.proposed,
+        "candidates": [(candidate.action, candidate.value) for candidate in record.candidates],
+        "options": list(record.options),
+        "guard_notes": list(record.guard_notes),
+        "kmeans_state": record.kmeans_state,
+    }
+    return compress(b"\0".join((record.request, record.answer, _dumps(details))))
+
+
+def pack_sweep(request: bytes, kmeans_state: Any) -> bytes:
+    details = {"format": FORMAT, "seen": {}, "kmeans_state": kmeans_state}
+    return compress(b"\0".join((request, b"null", _dumps(details))))
+
+
+def unpack_record(blob: bytes) -> tuple[bytes, bytes, dict[str, Any]]:
+    request, answer, details = decompress(blob).split(b"\0")
+    return request, answer, orjson.loads(details)
+
+
+def unpack_report(request: bytes, details: dict[str, Any]) -> Report:
+    report, seen = read_report(DecideRequest.model_validate_json(request)), details["seen"]
+    arrays: dict[str, Any] = {name: _changed(getattr(report, name), *seen[name]) for name in COMPLETED if name in seen}
+    if "min_rate_bps" in seen:
+        arrays["ues"] = replace(report.ues, min_rate_bps=_changed(report.ues.min_rate_bps, *seen["min_rate_bps"]))
+    return replace(report, **arrays) if arrays else report
+
+
+def unpack_action(packed: dict[str, Any]) -> Action:
+    subchannel, power_w = packed["subchannel"], packed["power_w"]
+    return Action(
+        np.array(packed["muted"], dtype=bool),
+        np.array(packed["serving"], dtype=np.int64),
+        None if subchannel is None else np.array(subchannel, dtype=np.int64),
+        None if power_w is None else np.array(power_w, dtype=np.float64),
+    )
+
+
+def pack_outcomes(outcomes: Sequence[Outcome]) -> bytes:
+    return compress(_dumps([(outcome.action, outcome.measurement, outcome.reward) for outcome in outcomes]))
+
+
+def unpack_outcomes(blob: bytes) -> list[Outcome]:
+    def measurement(throughput_bps: list[float | None], connected: list[bool], power_w: float | None) -> Measurement:
+        return Measurement(np.array(throughput_bps, dtype=np.float64), np.array(connected, dtype=bool), power_w)
+
+    packed = orjson.loads(decompress(blob))
+    return [Outcome(unpack_action(action), measurement(**measured), reward) for action, measured, reward in packed]

@@ -1,0 +1,60 @@
+"""The radio environment map and all that is kept beside it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from remora.rem_store.database import Database
+from remora.rem_store.log import DecisionLog
+from remora.rem_store.migrate import migrate
+from remora.rem_store.policies import Policies
+from remora.rem_store.registry import Registry
+
+if TYPE_CHECKING:
+    from remora.rem_store.radio_map import RadioMap
+
+
+class Rem:
+    """Safe to share between threads. Whatever reaches the database raises `Unavailable` when it cannot."""
+
+    def __init__(self, url: str) -> None:
+        """Connects to nothing: until `connect` succeeds, only the map's memory works."""
+        self.database = Database(url)
+        self.log = DecisionLog(self.database)
+        self.registry = Registry(self.database)
+        self.policies = Policies(self.database)
+
+    @classmethod
+    def open(cls, url: str, create: bool = True) -> Self:
+        rem = cls(url)
+        rem.connect(create)
+        return rem
+
+    def connect(self, create: bool = True) -> None:
+        """Migrate if need be. Raises `Unusable` for a newer database, or for a missing one unless `create`."""
+        try:
+            migrate(self.database, create)
+        finally:
+            if not self.database.ready:
+                self.database.engine.dispose()
+
+    @cached_property
+    def map(self) -> "RadioMap":
+        from remora.rem_store.radio_map import RadioMap  # Numba's import is slow, and most commands need no map.
+
+        return RadioMap(self.database)
+
+    def sync(self) -> None:
+        """A controller calls this about once a second, off its hot path."""
+        if "map" in vars(self):
+            self.map.sync()
+        self.database.checkpoint()
+
+    def close(self) -> None:
+        """Stores nothing: `sync` first if the map has observed reports."""
+        self.database.engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()

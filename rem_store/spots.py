@@ -1,0 +1,223 @@
+"""One cell's measurements by position: a spot for each small square, and estimates from the spots nearby."""
+
+import threading
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from remora.arrays import Floats
+
+# A spot's columns. HEARD and MISSED weigh the reports there with and without the link. The angles are the latest.
+X_M, Y_M, HEARD, MISSED, LOSS_DB, VARIANCE_DB2, AZIMUTH_DEG, ELEVATION_DEG = range(8)
+COLUMNS = 8
+
+# All of these are ours.
+SQUARE_M = 2.0
+MAX_SPOTS = 2**16  # Past this the squares double in size.
+MEMORY = 16.0  # A spot weighs no more than this many reports, so that it follows a change in the streets.
+BUCKET_SQUARES = 4  # The index groups this many squares each way.
+NEIGHBOURS = 10
+KERNEL_M = 3.0  # About the error of a position.
+REACH_M = (25.0, 80.0)  # How far a spot speaks for others: a quarter of the way to the cell, within these bounds.
+PATH_LOSS_SLOPE_DB = 30.0  # For each tenfold distance from the cell.
+NEAR_CELL_M = 15.0  # The slope levels off this near, as the antenna stands above the UE.
+LEAST_DOUBT_DB = 1.0
+DOUBT_SIGMAS = 2.0
+SHADOWING_DB = 6.0  # With the next, how far a link drifts with distance: Gudmundson's model.
+DECORRELATION_M = 40.0
+MISSED_DOUBT_DB = 40.0  # Times the share of the reports nearby that lacked the link.
+
+Index = NDArray[np.int32]
+
+
+class Spots:
+    """Safe to share between threads."""
+
+    __slots__ = ("_count", "_heads", "_lock", "_next", "_rows", "_square_m", "has_angles")
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._square_m = SQUARE_M
+        self.has_angles = False
+        self._allocate(16)
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def nbytes(self) -> int:
+        return len(self._next) * (8 * COLUMNS + 4 + 8)
+
+    def rows(self) -> Floats:
+        """[spot, COLUMNS]"""
+        with self._lock:
+            return self._rows[: self._count].copy()
+
+    def add(self, rows: Floats) -> None:
+        """Merge in spots or single reports, [any, COLUMNS]."""
+        with self._lock:
+            while len(rows := self._fill(rows)):
+                old, capacity = self._rows, len(self._rows)
+                if capacity >= MAX_SPOTS:
+                    self._square_m *= 2
+                self._allocate(min(MAX_SPOTS, 4 * capacity))
+                self._fill(old)
+
+    def estimate(self, position_m: Floats, cell_m: Floats) -> Floats:
+        """[4, position]: loss, doubt, azimuth and elevation. The loss is infinite if unheard, NaN if unknown."""
+        with self._lock:
+            return _estimate(self._rows, self._heads, self._next, self._square_m, position_m, cell_m[0], cell_m[1])
+
+    def _allocate(self, capacity: int) -> None:
+        self._count = 0
+        self._rows = np.empty((capacity, COLUMNS))
+        # A hash table of buckets, each a chain of spots. Spots count from 1, so that 0 ends a chain.
+        self._heads = np.zeros(2 * capacity, dtype=np.int32)
+        self._next = np.empty(capacity, dtype=np.int32)
+
+    def _fill(self, rows: Floats) -> Floats:
+        """Returns the rows for which there was no room."""
+        taken, self._count, angles = _add(self._rows, self._heads, self._next, self._count, self._square_m, rows)
+        self.has_angles |= angles
+        return rows[taken:]
+
+
+@njit(cache=True, nogil=True)
+def as_rows(position_m: Floats, loss_db: Floats, azimuth_deg: Floats, elevation_deg: Floats) -> Floats:
+    """[cell, ue, COLUMNS] from the links [ue, cell] of those UEs that have a position and measure anything."""
+    ues, cells = loss_db.shape
+    rows = np.zeros((cells, ues, COLUMNS))
+    kept = 0
+    for ue in range(ues):
+        measures = False
+        for cell in range(cells):
+            heard = loss_db[ue, cell] < np.inf
+            measures |= heard
+            row = rows[cell, kept]
+            row[X_M], row[Y_M], row[HEARD], row[MISSED] = position_m[ue, 0], position_m[ue, 1], heard, not heard
+            row[LOSS_DB] = loss_db[ue, cell] if heard else 0.0
+            row[AZIMUTH_DEG], row[ELEVATION_DEG] = azimuth_deg[ue, cell], elevation_deg[ue, cell]
+        kept += measures and not np.isnan(position_m[ue, 0])
+    return rows[:, :kept].copy()
+
+
+@njit(cache=True, nogil=True)
+def _slot(heads: Index, bucket_x: int, bucket_y: int) -> int:
+    return ((bucket_x * 73_856_093 + bucket_y * 19_349_663) * 2_654_435_761 >> 20) & (len(heads) - 1)
+
+
+@njit(cache=True, nogil=True)
+def _add(spots: Floats, heads: Index, next_: Index, count: int, square_m: float, rows: Floats) -> tuple[int, int, bool]:
+    angles, per_m = False, 1 / square_m
+    for i in range(len(rows)):
+        square_x, square_y = np.floor(rows[i, X_M] * per_m), np.floor(rows[i, Y_M] * per_m)
+        slot = _slot(heads, int(square_x) // BUCKET_SQUARES, int(square_y) // BUCKET_SQUARES)
+        k = heads[slot] - 1
+        while k >= 0 and (np.floor(spots[k, X_M] * per_m) != square_x or np.floor(spots[k, Y_M] * per_m) != square_y):
+            k = next_[k] - 1
+        if k >= 0:
+            _merge(spots[k], rows[i])
+        elif count == len(spots):
+            return i, count, angles
+        else:
+            for column in range(COLUMNS):
+                spots[count, column] = rows[i, column]
+            next_[count], heads[slot] = heads[slot], count + 1
+            count += 1
+        angles |= not np.isnan(rows[i, AZIMUTH_DEG])
+    return len(rows), count, angles
+
+
+@njit(cache=True, nogil=True)
+def _merge(spot: Floats, new: Floats) -> None:
+    weight = spot[HEARD] + spot[MISSED] + new[HEARD] + new[MISSED]
+    for axis in (X_M, Y_M):
+        spot[axis] += (new[axis] - spot[axis]) * (new[HEARD] + new[MISSED]) / weight
+    if new[HEARD] > 0:
+        share, step_db = new[HEARD] / (spot[HEARD] + new[HEARD]), new[LOSS_DB] - spot[LOSS_DB]
+        spot[LOSS_DB] += share * step_db
+        spot[VARIANCE_DB2] = (1 - share) * (spot[VARIANCE_DB2] + share * step_db**2) + share * new[VARIANCE_DB2]
+    if not np.isnan(new[AZIMUTH_DEG]):
+        spot[AZIMUTH_DEG], spot[ELEVATION_DEG] = new[AZIMUTH_DEG], new[ELEVATION_DEG]
+    kept = min(1.0, MEMORY / weight)
+    spot[HEARD], spot[MISSED] = kept * (spot[HEARD] + new[HEARD]), kept * (spot[MISSED] + new[MISSED])
+
+
+@njit(cache=True, nogil=True)
+def _nearest(
+    spots: Floats, heads: Index, next_: Index, bucket_m: float, x: float, y: float, reach_m: float, best: Floats
+) -> int:
+    """Fills `best` [NEIGHBOURS, 2] with squared distance and spot, nearest first. Returns how many it found."""
+    found, limit, per_m = 0, reach_m**2, 1 / bucket_m
+    home_x, home_y = int(np.floor(x * per_m)), int(np.floor(y * per_m))
+    ring = 0
+    while ring == 0 or ((ring - 1) * bucket_m) ** 2 < limit:
+        for bucket_x in range(home_x - ring, home_x + ring + 1):
+            gap_x = max(0.0, bucket_x * bucket_m - x, x - (bucket_x + 1) * bucket_m)
+            step = 1 if abs(bucket_x - home_x) == ring else 2 * ring
+            for bucket_y in range(home_y - ring, home_y + ring + 1, step):
+                gap_y = max(0.0, bucket_y * bucket_m - y, y - (bucket_y + 1) * bucket_m)
+                k = heads[_slot(heads, bucket_x, bucket_y)] - 1 if gap_x**2 + gap_y**2 < limit else -1
+                while k >= 0:
+                    spot_x, spot_y = spots[k, X_M], spots[k, Y_M]
+                    distance2 = (spot_x - x) ** 2 + (spot_y - y) ** 2
+                    # A chain also holds other buckets with the same hash, which get their own turn.
+                    if distance2 < limit and (np.floor(spot_x * per_m), np.floor(spot_y * per_m)) == (
+                        bucket_x,
+                        bucket_y,
+                    ):
+                        found = min(found + 1, NEIGHBOURS)
+                        place = found - 1
+                        while place and best[place - 1, 0] > distance2:
+                            best[place, 0], best[place, 1] = best[place - 1, 0], best[place - 1, 1]
+                            place -= 1
+                        best[place, 0], best[place, 1] = distance2, k
+                        limit = min(limit, 7 * max(best[0, 0], KERNEL_M**2))  # Beyond, the kernel is under 3%.
+                        if found == NEIGHBOURS:
+                            limit = min(limit, best[found - 1, 0])
+                    k = next_[k] - 1
+        ring += 1
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _estimate(
+    spots: Floats, heads: Index, next_: Index, square_m: float, position_m: Floats, cell_x: float, cell_y: float
+) -> Floats:
+    result = np.full((4, len(position_m)), np.nan)
+    best = np.empty((NEIGHBOURS, 2))
+    for ue in range(len(position_m)):
+        x, y = position_m[ue, 0], position_m[ue, 1]
+        if np.isnan(x):
+            continue
+        range2 = (x - cell_x) ** 2 + (y - cell_y) ** 2
+        reach_m = REACH_M[0] if np.isnan(range2) else min(REACH_M[1], max(REACH_M[0], np.sqrt(range2) / 4))
+        found = _nearest(spots, heads, next_, BUCKET_SQUARES * square_m, x, y, max(reach_m, 2 * square_m), best)
+        if not found:
+            continue
+        width2 = max(best[0, 0], KERNEL_M**2)
+        heard = missed = sum_db = sum_db2 = sum_range2 = 0.0
+        for n in range(found - 1, -1, -1):
+            spot = spots[int(best[n, 1])]
+            weight = np.exp(-best[n, 0] / (2 * width2)) / np.sqrt(spot[HEARD] + spot[MISSED])
+            missed += weight * spot[MISSED]
+            weight *= spot[HEARD]
+            heard += weight
+            sum_db += weight * spot[LOSS_DB]
+            sum_db2 += weight * (spot[LOSS_DB] ** 2 + spot[VARIANCE_DB2])
+            sum_range2 += weight * ((spot[X_M] - cell_x) ** 2 + (spot[Y_M] - cell_y) ** 2)
+            if not np.isnan(spot[AZIMUTH_DEG]):  # The nearest wins: angles jump between streets, so a mean is wrong.
+                result[2, ue], result[3, ue] = spot[AZIMUTH_DEG], spot[ELEVATION_DEG]
+        if heard < missed:
+            result[0, ue] = np.inf
+            continue
+        loss_db = sum_db / heard
+        variance = max(0.0, sum_db2 / heard - loss_db**2)
+        variance += 2 * SHADOWING_DB**2 * (1 - np.exp(-np.sqrt(best[0, 0]) / DECORRELATION_M))
+        if not np.isnan(range2):
+            further = (range2 + NEAR_CELL_M**2) / (sum_range2 / heard + NEAR_CELL_M**2)
+            loss_db += PATH_LOSS_SLOPE_DB / 2 * np.log10(further)
+        doubt_db = LEAST_DOUBT_DB + DOUBT_SIGMAS * np.sqrt(variance) + MISSED_DOUBT_DB * missed / (heard + missed)
+        result[0, ue], result[1, ue] = np.rint(100 * max(loss_db, 1.0)) / 100, np.ceil(10 * doubt_db) / 10
+    return result
