@@ -26,7 +26,7 @@ from remora.simulator.terrain import Split
 if TYPE_CHECKING:
     from remora.simulator.scenario import Scenario
 
-PLACING, ERRORS, FADING, MOVING = range(4)  # Random streams.
+PLACING, ERRORS, FADING, MOVING, REFUSING = range(5)  # Random streams.
 
 
 def stream(key: tuple[int, ...], purpose: int, *more: int) -> np.random.Generator:
@@ -42,7 +42,6 @@ class Drop:
     ue_position_m: Floats  # [ue, 2]
     subchannel: Ints  # [ue], NONE unless fixed.
     present: Action | None = None  # The state that the RAN is in. Its muted cells are not measured.
-    tells_state: bool = True
     _fadings: dict[int, list[Fading]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -70,7 +69,7 @@ class Drop:
                 ue["min_rate_bps"] = scenario.ues.min_rate_bps
         if reports.links:
             self._tell_links(ues, rng)
-        if self.present is not None and self.tells_state:
+        if self.present is not None:
             for cell, muted in zip(cells, self.present.muted.tolist(), strict=True):
                 cell["muted"] = muted
             for i in np.flatnonzero(self.present.assigned):
@@ -83,7 +82,7 @@ class Drop:
         reports, cells = self.scenario.reports, self.layout.cells
         loss_db = self.paths.loss_db()
         loss_db = np.round(np.maximum(loss_db + rng.normal(0, reports.link_error_db, loss_db.shape), 1), 2)
-        if self.present is not None and self.tells_state:
+        if self.present is not None:
             loss_db[:, self.present.muted] = np.inf
         heard = np.isfinite(loss_db)
         if reports.neighbours:
@@ -112,7 +111,9 @@ class Drop:
         return replace(self.report, path_loss_db=self.paths.loss_db())
 
     def all_on(self) -> Action:
-        """Muting's baseline, as the RAN applies it."""
+        """Muting's baseline, as the RAN applies it. It owes nothing to the present state."""
+        if self.present is not None:
+            return replace(self, present=None).all_on()
         return self.apply(attach(self.report, np.zeros(len(self.layout.cells), dtype=bool)))
 
     def apply(self, action: Action) -> Action:
@@ -176,4 +177,5 @@ def new_drop(scenario: "Scenario", seed: int, split: Split) -> Drop:
     if scenario.task == "association" and scenario.ues.subchannels == "fixed":
         subchannels = scenario.radio.subchannels or 1
         subchannel = rng.permutation(np.resize(rng.permutation(subchannels), count))
-    return Drop(scenario, key, layout, [f"ue-{i + 1}" for i in range(count)], position_m, subchannel)
+    # No two drops share an id, or a controller would take one UE's last report for another's.
+    return Drop(scenario, key, layout, [f"{split}-{seed}-ue-{i + 1}" for i in range(count)], position_m, subchannel)
