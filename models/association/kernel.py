@@ -1,0 +1,23 @@
+"""How the search is compiled.
+
+No kernel allocates, so reference counting is off: it would cost more than the arithmetic. Numba's cache notices a
+change only in a function's own file, so after editing a kernel delete this folder's `__pycache__`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """A compiled function that Python may call."""
+    return njit(cache=True, **OPTIONS)(function)
+
+
+def inner(function: Function) -> Function:
+    """A compiled function that only kernels may call. It is cached as part of them."""
+    return njit(no_cpython_wrapper=True, **OPTIONS)(function)

@@ -1,0 +1,89 @@
+"""The general P-DQN: a search shortlists associations, the actor gives their powers, and the critic values them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from remora.action import Action, Experience, Ranking
+from remora.arrays import Floats
+from remora.efficiency import sinr
+from remora.errors import RemoraError
+from remora.models.association.curve import SHANNON, RateCurve
+from remora.models.association.networks import ActorCritic, Graph
+from remora.models.association.refine import Shortlist
+from remora.models.model import Model, Training
+from remora.radio import spectral_efficiency
+from remora.report import Report
+
+MOST_SAMPLES = 200_000  # Ours: a uniform sample of this many measured rates stands for a longer log.
+SHANNON_WITHIN = 1e-4  # Ours: a RAN whose rates are all this close to the formula's keeps the formula.
+CURVE_TABLES = ("steps", "sure_steps")
+
+
+class Pdqn(Model):
+    task = "association"
+
+    def __init__(self, networks: ActorCritic, curve: RateCurve = SHANNON) -> None:
+        self.networks, self.curve = networks, curve
+
+    def rank(self, report: Report) -> Ranking:
+        shortlist = Shortlist.of(report, self.curve)
+        return shortlist.ranking(*self.judge(shortlist))
+
+    def judge(self, shortlist: Shortlist) -> tuple[Floats, Floats]:
+        """The actor's slacks [plan, ue] and the critic's values [plan]."""
+        slack_share, served = np.zeros(shortlist.plans.shape), shortlist.levels_w > 0
+        if not served.any():
+            return slack_share, shortlist.scores
+        with torch.inference_mode():
+            share, gain = self.networks.forward(Graph.of(shortlist))
+        slack_share[served], values = share.numpy(), shortlist.scores + gain.numpy()
+        if not np.isfinite(slack_share.sum() + values.sum()):
+            raise FloatingPointError("the networks gave NaN")
+        return slack_share, values
+
+    def predict(self, report: Report, action: Action) -> Floats:
+        return report.subchannel_hz[action.serving] * self.curve.efficiency(sinr(report, action))
+
+    def refit(self, read: Callable[[], Iterable[Experience]], training: Training) -> Self:
+        """Learn the RAN's rate curve. The networks' inputs are posed through the curve, so their weights carry over."""
+        samples = _sample_rates(read(), np.random.default_rng(training.seed))
+        if not samples[:, 1].any():
+            raise RemoraError("no served UE has a measured throughput above 0: send `throughput_bps` in the feedback")
+        formula = np.allclose(samples[:, 1], spectral_efficiency(samples[:, 0]), rtol=SHANNON_WITHIN)
+        curve = SHANNON if formula else RateCurve.fit(*samples.T)
+        training.progress(1.0)
+        return type(self)(self.networks, curve)
+
+    def state(self) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
+        tables = {name: torch.tensor(getattr(self.curve, name)) for name in CURVE_TABLES}
+        return self.networks.state_dict() | tables, {"width": self.networks.embed.out_features}
+
+    @classmethod
+    def from_state(cls, tensors: dict[str, torch.Tensor], settings: dict[str, Any]) -> Self:
+        networks = ActorCritic(settings["width"])
+        networks.load_state_dict({name: tensor for name, tensor in tensors.items() if name not in CURVE_TABLES})
+        return cls(networks, RateCurve(*(tensors[name].double().numpy().reshape(-1, 2) for name in CURVE_TABLES)))
+
+
+def _sample_rates(experiences: Iterable[Experience], rng: np.random.Generator) -> Floats:
+    """[sample, (SINR by the formula, measured bit/s/Hz)]. Each gets a random key, and the lowest keys stay."""
+    parts, count = [np.zeros((0, 3))], 0
+
+    def thinned() -> Floats:
+        rows = np.concatenate(parts)
+        return rows[np.argsort(rows[:, 2])[:MOST_SAMPLES]]
+
+    for experience in experiences:
+        report = experience.report
+        for outcome in experience.outcomes:
+            action, measured = outcome.action, outcome.measurement
+            rate = np.where(measured.connected, measured.throughput_bps, 0.0) / report.subchannel_hz[action.serving]
+            rows = np.column_stack([sinr(report, action), rate, rng.random(len(rate))])
+            parts.append(rows[(rows[:, 0] > 0) & np.isfinite(rate)])
+            count += len(rows) + 10
+        if count > MOST_SAMPLES:
+            parts, count = [thinned()], 0
+    return thinned()[:, :2]
