@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from sqlalchemy import Connection, delete, insert, select
 from remora.arrays import Floats
 from remora.rem_store.database import Database
 from remora.rem_store.packing import compress, decompress
-from remora.rem_store.schema import map_chunks, map_layers
-from remora.rem_store.spots import COLUMNS, HEARD, Spots
+from remora.rem_store.schema import map_chunks, map_layers, maps
+from remora.rem_store.spots import COLUMNS, Spots
 from remora.report import Cells
 
 COMPACT_EVERY = 64  # Chunks.
@@ -41,8 +41,23 @@ class Chunk(NamedTuple):
     rows: Floats
 
 
+class Growth(NamedTuple):
+    rows: Floats
+    links: int  # How many measured links the rows sum up.
+
+
+def layer_id(network: str, cell: Mapping[str, Any]) -> LayerId:
+    """For a cell as a request gives it."""
+    x_m, y_m = (_rounded([cell["x_m"], cell["y_m"]])) if "x_m" in cell else (None, None)
+    return LayerId(network, cell["id"], x_m, y_m, cell.get("carrier", ""))
+
+
+def _rounded(position_m: Any) -> list[Any]:
+    return (np.rint(np.multiply(position_m, 10.0)) / 10 + 0.0).tolist()  # The sum turns −0 into 0.
+
+
 def layer_ids(network: str, cells: Cells) -> list[LayerId]:
-    places = (cells.position_m.round(1) + 0.0).tolist()  # The sum turns −0 into 0.
+    places = _rounded(cells.position_m)
     return [
         LayerId(network, cell, x_m, y_m, carrier) if x_m == x_m else LayerId(network, cell, None, None, carrier)
         for cell, (x_m, y_m), carrier in zip(cells.ids, places, cells.carrier_labels, strict=True)
@@ -80,25 +95,39 @@ def merged(chunks: Sequence[Chunk]) -> Spots:
     return spots
 
 
+def lock_maps(database: Database, connection: Connection, networks: Iterable[str]) -> None:
+    """In one order for all writers, so that they cannot deadlock."""
+    _add_to_maps(database, connection, [{"network": each, "layers": 0, "links": 0} for each in sorted(set(networks))])
+
+
+def _add_to_maps(database: Database, connection: Connection, rows: list[dict[str, Any]]) -> None:
+    statement = database.insert(maps)
+    sums = {name: maps.c[name] + statement.excluded[name] for name in ("layers", "links")}
+    connection.execute(statement.on_conflict_do_update(index_elements=["network"], set_=sums), rows)
+
+
 def append(
-    database: Database, connection: Connection, new: Mapping[LayerId, Floats], imported: bool = False
+    database: Database, connection: Connection, new: Mapping[LayerId, Growth], imported: bool = False
 ) -> dict[str, int]:
-    """Add a chunk to each layer, inside the caller's transaction. Returns the chunks' versions by key."""
-    common = {"version": 1, "imported": imported, "updated_at_s": time.time()}
-    by_key = dict(sorted((layer.key, layer) for layer in new))  # Writers lock in one order, so they cannot deadlock.
-    layers = [
-        {"key": key, **layer._asdict(), "samples": round(new[layer][:, HEARD].sum()), **common}
-        for key, layer in by_key.items()
-    ]
+    """Add a chunk to each layer, in a transaction that has called `lock_maps`. Returns the chunks' versions by key."""
+    keys = {layer: layer.key for layer in new}
+    before = read_versions(connection, list(keys.values()))
+    versions = {key: before.get(key, 0) + 1 for key in keys.values()}
+    common = {"imported": imported, "updated_at_s": time.time()}
+    layers, chunks = [], []
+    totals: dict[str, dict[str, Any]] = {}
+    for layer, (rows, links) in new.items():
+        key = keys[layer]
+        layers.append({"key": key, **layer._asdict(), "version": versions[key], "links": links, **common})
+        chunks.append({"key": key, "version": versions[key], "whole": False, "spots": _pack(rows)})
+        total = totals.setdefault(layer.network, {"network": layer.network, "layers": 0, "links": 0})
+        total.update(layers=total["layers"] + (key not in before), links=total["links"] + links)
     statement, old = database.insert(map_layers), map_layers.c
-    sums: dict[str, Any] = {name: old[name] + statement.excluded[name] for name in ("version", "samples")}
-    sums |= {"imported": old.imported | statement.excluded.imported, "updated_at_s": statement.excluded.updated_at_s}
-    connection.execute(statement.on_conflict_do_update(index_elements=["key"], set_=sums), layers)
-    versions = read_versions(connection, list(by_key))
-    chunks = [
-        {"key": key, "version": versions[key], "whole": False, "spots": _pack(new[by_key[key]])} for key in by_key
-    ]
+    changes: dict[str, Any] = {name: statement.excluded[name] for name in ("version", "updated_at_s")}
+    changes |= {"links": old.links + statement.excluded.links, "imported": old.imported | statement.excluded.imported}
+    connection.execute(statement.on_conflict_do_update(index_elements=["key"], set_=changes), layers)
     connection.execute(insert(map_chunks), chunks)
+    _add_to_maps(database, connection, list(totals.values()))
     return versions
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from remora.arrays import Floats
 from remora.rem_store import layers as stored
 from remora.rem_store.database import Database
-from remora.rem_store.layers import Chunk, LayerId
+from remora.rem_store.layers import Chunk, Growth, LayerId
 from remora.rem_store.spots import Spots
 from remora.rem_store.waking import Waking
 
@@ -42,15 +42,20 @@ class Layer:
             self.unsaved.add(rows)
             self.spots.add(rows)
 
-    def take_unsaved(self) -> Floats:
+    def take_unsaved(self) -> Growth:
         with self.lock:
             unsaved, self.unsaved = self.unsaved or Spots(), None
-        return unsaved.rows()
+        return Growth(unsaved.rows(), round(unsaved.links))
 
-    def put_back(self, rows: Floats) -> None:
+    def put_back(self, growth: Growth) -> None:
+        older = Spots()
+        older.add(growth.rows)
+        older.links = growth.links
         with self.lock:
-            self.unsaved = self.unsaved or Spots()
-            self.unsaved.add(rows)
+            if newer := self.unsaved:
+                older.add(newer.rows())
+                older.links = growth.links + newer.links
+            self.unsaved = older
 
     def follow(self, chunks: Sequence[Chunk], own_version: int | None = None) -> None:
         """Take in the stored chunks after `version`. That of `own_version` came from here."""
@@ -116,6 +121,7 @@ class MapMemory:
         new = {layer.id: layer.take_unsaved() for layer in layers}
         try:
             with self._database.writing() as connection:
+                stored.lock_maps(self._database, connection, (layer.network for layer in new))
                 versions = stored.append(self._database, connection, new)
         except BaseException:
             for layer in layers:

@@ -78,6 +78,17 @@ tallies = Table(
     sqlite_with_rowid=False,
 )
 
+# Every transaction on a network's map locks its row here first.
+maps = Table(
+    "maps",
+    metadata,
+    Column("network", Text, primary_key=True),
+    Column("layers", BigInteger, nullable=False),
+    Column("links", BigInteger, nullable=False),
+    Column("origin_latitude", Double),  # Where x and y are 0, once an import in degrees has fixed it.
+    Column("origin_longitude", Double),
+)
+
 map_layers = Table(
     "map_layers",
     metadata,
@@ -88,7 +99,7 @@ map_layers = Table(
     Column("y_m", Double),
     Column("carrier", Text, nullable=False),
     Column("version", BigInteger, nullable=False),  # That of its latest chunk.
-    Column("samples", BigInteger, nullable=False),
+    Column("links", BigInteger, nullable=False),  # How many measured ones went into it.
     Column("imported", Boolean, nullable=False),
     Column("updated_at_s", Double, nullable=False),
     Index("map_layers_by_network", "network"),

@@ -34,12 +34,13 @@ Index = NDArray[np.int32]
 class Spots:
     """Safe to share between threads."""
 
-    __slots__ = ("_count", "_heads", "_lock", "_next", "_rows", "_square_m", "has_angles")
+    __slots__ = ("_count", "_heads", "_lock", "_next", "_rows", "_square_m", "has_angles", "links")
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._square_m = SQUARE_M
         self.has_angles = False
+        self.links = 0.0  # The weight of all that was added and heard.
         self._allocate(16)
 
     def __len__(self) -> int:
@@ -62,7 +63,9 @@ class Spots:
                 if capacity >= MAX_SPOTS:
                     self._square_m *= 2
                 self._allocate(min(MAX_SPOTS, 4 * capacity))
+                links = self.links
                 self._fill(old)
+                self.links = links
 
     def estimate(self, position_m: Floats, cell_m: Floats) -> Floats:
         """[4, position]: loss, doubt, azimuth and elevation. The loss is infinite if unheard, NaN if unknown."""
@@ -78,7 +81,9 @@ class Spots:
 
     def _fill(self, rows: Floats) -> Floats:
         """Returns the rows for which there was no room."""
-        taken, self._count, angles = _add(self._rows, self._heads, self._next, self._count, self._square_m, rows)
+        added = _add(self._rows, self._heads, self._next, self._count, self._square_m, rows)
+        taken, self._count, links, angles = added
+        self.links += links
         self.has_angles |= angles
         return rows[taken:]
 
@@ -108,8 +113,10 @@ def _slot(heads: Index, bucket_x: int, bucket_y: int) -> int:
 
 
 @njit(cache=True, nogil=True)
-def _add(spots: Floats, heads: Index, next_: Index, count: int, square_m: float, rows: Floats) -> tuple[int, int, bool]:
-    angles, per_m = False, 1 / square_m
+def _add(
+    spots: Floats, heads: Index, next_: Index, count: int, square_m: float, rows: Floats
+) -> tuple[int, int, float, bool]:
+    links, angles, per_m = 0.0, False, 1 / square_m
     for i in range(len(rows)):
         square_x, square_y = np.floor(rows[i, X_M] * per_m), np.floor(rows[i, Y_M] * per_m)
         slot = _slot(heads, int(square_x) // BUCKET_SQUARES, int(square_y) // BUCKET_SQUARES)
@@ -119,14 +126,15 @@ def _add(spots: Floats, heads: Index, next_: Index, count: int, square_m: float,
         if k >= 0:
             _merge(spots[k], rows[i])
         elif count == len(spots):
-            return i, count, angles
+            return i, count, links, angles
         else:
             for column in range(COLUMNS):
                 spots[count, column] = rows[i, column]
             next_[count], heads[slot] = heads[slot], count + 1
             count += 1
         angles |= not np.isnan(rows[i, AZIMUTH_DEG])
-    return len(rows), count, angles
+        links += rows[i, HEARD]
+    return len(rows), count, links, angles
 
 
 @njit(cache=True, nogil=True)

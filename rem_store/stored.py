@@ -105,6 +105,11 @@ class Stored:
     def options(self) -> tuple[Action, ...]:
         return tuple(map(unpack_action, self._parts[2].get("options", [])))
 
+    @property
+    def applied(self) -> Action | None:
+        """None until feedback."""
+        return None if self.outcomes is None or self.source == SWEEP else unpack_outcomes(self.outcomes)[0].action
+
     @cached_property
     def outcome(self) -> Outcome | None:
         """The applied action and what was measured. None until feedback."""

@@ -74,12 +74,21 @@ def upgrade() -> None:
         sa.Column("y_m", sa.Double()),
         sa.Column("carrier", sa.Text(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
-        sa.Column("samples", sa.BigInteger(), nullable=False),
+        sa.Column("links", sa.BigInteger(), nullable=False),
         sa.Column("imported", sa.Boolean(), nullable=False),
         sa.Column("updated_at_s", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_index("map_layers_by_network", "map_layers", ["network"])
+    op.create_table(
+        "maps",
+        sa.Column("network", sa.Text(), nullable=False),
+        sa.Column("layers", sa.BigInteger(), nullable=False),
+        sa.Column("links", sa.BigInteger(), nullable=False),
+        sa.Column("origin_latitude", sa.Double()),
+        sa.Column("origin_longitude", sa.Double()),
+        sa.PrimaryKeyConstraint("network"),
+    )
     op.create_table(
         "models",
         sa.Column("seq", SERIAL, nullable=False),

@@ -1,0 +1,1 @@
+"""Readers for measurement logs and cell lists, as people really save them."""
