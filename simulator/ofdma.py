@@ -34,10 +34,13 @@ def within_hardware(truth: Report, action: Action) -> Action:
     return replace(action, power_w=_held_to(truth.cells.max_power_w * (1 + 1e-6), power_w, action))
 
 
+def air_rates_bps(truth: Report, action: Action, modulation: Modulation | None) -> Floats:
+    """[ue]: before any backhaul limit. The report's margin is the controller's, and is not held back here."""
+    linear_sinr = sinr(replace(truth, rate_margin_db=0.0), action)
+    return truth.subchannel_hz[action.serving] * bits_per_hz(linear_sinr, modulation)
+
+
 def measure_ofdma(truth: Report, action: Action, modulation: Modulation | None) -> Measurement:
-    """A cell over its backhaul has its UEs' rates scaled down. The margin is the controller's, and is not held back."""
-    rate_bps = truth.subchannel_hz[action.serving] * bits_per_hz(
-        sinr(replace(truth, rate_margin_db=0.0), action), modulation
-    )
-    rate_bps = _held_to(truth.cells.backhaul_bps, rate_bps, action)
+    """A cell over its backhaul has its UEs' rates scaled down."""
+    rate_bps = _held_to(truth.cells.backhaul_bps, air_rates_bps(truth, action, modulation), action)
     return Measurement(rate_bps, action.assigned, total_power_w(truth, action) or None)

@@ -1,0 +1,1 @@
+"""Models, baselines and the optimum, compared on the same held-out drops."""
