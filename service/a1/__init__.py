@@ -1,0 +1,1 @@
+"""A1-P v2: the policy types, their enforcement and their routes."""

@@ -1,0 +1,106 @@
+"""From the bytes of a request to a checked body, with errors that give the field's place and the remedy."""
+
+import asyncio
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import cache
+from typing import Any, TypeVar
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails, from_json
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+from remora.limits import MAX_BODY_BYTES, MAX_CELLS, MAX_ID_LENGTH, MAX_UES
+from remora.service.refusals import Fault
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+MAX_FAULTS = 20
+UPLOAD_WAIT_S = 30  # A sender that stalls would otherwise keep its place for ever.
+# A value takes two bytes in a body and up to a hundred in memory. This holds a loss and two angles for every link.
+MAX_VALUES = MAX_UES * (3 * MAX_CELLS + 32)
+
+REMEDIES = {
+    "missing": "this field is required: add it",
+    "model_type": "give a JSON object",
+    "dict_type": "give a JSON object",
+    "list_type": "give a JSON array",
+    "float_type": "give a number, without quotes or a unit",
+    "finite_number": "give a finite number, or leave the field out",
+    "string_type": "give text",
+    "string_too_long": "give at most {max_length} characters",
+    "too_long": "give at most {max_length} entries",
+}
+
+
+async def read_bytes(
+    request: Request, most: int = MAX_BODY_BYTES, grow_to: Callable[[int], None] = lambda size_bytes: None
+) -> bytes:
+    """Past the limit the refusal is quick, whether the length is declared or the body comes in chunks."""
+    chunks, size = [], 0
+    if int(request.headers.get("content-length", 0)) > most:
+        raise _too_large(most, "bytes")
+    try:
+        async with asyncio.timeout(UPLOAD_WAIT_S):
+            async for chunk in request.stream():
+                size += len(chunk)
+                if size > most:
+                    raise _too_large(most, "bytes")
+                grow_to(size)
+                chunks.append(chunk)
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, f"the body did not arrive whole within {UPLOAD_WAIT_S} s") from None
+    return b"".join(chunks)
+
+
+def parse(shape: type[Parsed], body: bytes) -> Parsed:
+    if len(body) > MAX_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
+        raise _too_large(MAX_VALUES, "values")
+    try:
+        plain = from_json(body)  # It reads NaN and Infinity, as Python clients write them.
+    except ValueError as error:
+        fault = Fault(loc=["body"], msg=f"not JSON in UTF-8: {error}", type="json_invalid")
+        raise RequestValidationError([fault]) from None
+    try:
+        return shape.model_validate(plain)
+    except ValidationError as error:
+        found = error.errors(include_url=False, include_input=False)
+        raise RequestValidationError([_fault(shape, each) for each in found[:MAX_FAULTS]]) from None
+
+
+def _too_large(most: int, unit: str) -> HTTPException:
+    return HTTPException(413, f"the body holds over {most:,} {unit}: send less at once")
+
+
+def _fault(shape: type[BaseModel], error: ErrorDetails) -> Fault:
+    place = [step[:MAX_ID_LENGTH] if isinstance(step, str) else step for step in error["loc"]]
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        known = _fields_at(shape, place[:-1])
+        name = str(place[-1]).lower()
+        close = [each for each in known if each.startswith(f"{name}_")] or get_close_matches(name, known, n=1)
+        remedy = f"did you mean `{close[0]}`?" if close else f"remove it, or use one of {', '.join(known)}"
+        message = f"unknown field: {remedy}"
+    elif error["type"] in REMEDIES:
+        message = REMEDIES[error["type"]].format_map(error.get("ctx", {}))
+    return Fault(loc=["body", *place], msg=message, type=error["type"])
+
+
+@cache
+def _schema(shape: type[BaseModel]) -> dict[str, Any]:
+    return shape.model_json_schema()
+
+
+def _fields_at(shape: type[BaseModel], place: list[str | int]) -> list[str]:
+    """The fields of the object at this place in the body."""
+
+    def resolved(node: dict[str, Any]) -> dict[str, Any]:
+        node = node.get("anyOf", [node])[0]  # An optional field's other choice is null.
+        return _schema(shape)["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+
+    node = _schema(shape)
+    for step in place:
+        node = resolved(node["items"] if isinstance(step, int) else node["properties"][step])
+    return list(node["properties"])

@@ -1,0 +1,189 @@
+"""From a request's bytes to its answer, which leaves once its row is committed."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import orjson
+
+from remora.contract import DecideRequest, Feedback
+from remora.kmeans import kmeans_state
+from remora.models.catalog import BadModel
+from remora.models.decide import decide, write_decision
+from remora.models.model import Model
+from remora.reading import read_report
+from remora.rem_store.errors import Unavailable
+from remora.rem_store.log import feedback_conflict, stored_answer
+from remora.rem_store.packing import Record
+from remora.rem_store.radio_map import Visit
+from remora.rem_store.rem import Rem
+from remora.rem_store.rows import Row, decision_row, feedback_row, new_decision_id
+from remora.report import Report
+from remora.service.a1.book import PolicyBook
+from remora.service.admission import Admission
+from remora.service.bodies import parse
+from remora.service.journal import Journal
+from remora.service.lanes import Lane, Lanes, Result, ends_within, run
+from remora.service.logs import log
+from remora.service.metrics import Metrics
+from remora.service.refusals import Busy
+from remora.service.roster import Roster
+from remora.service.settings import Settings
+
+QUERY_WAIT_S = 3.0  # Ours, as is the next.
+QUICK_READ_S = 0.01  # A read that takes longer is either large or hanging, and a ping tells which.
+
+
+@dataclass
+class Call:
+    """One request on its way. It keeps the arrays and drops the parsed body, which is many times their size."""
+
+    body: bytes
+    network: str
+    request_id: str | None
+    model_name: str | None
+    report: Report
+    started_s: float
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, body: bytes, started_s: float) -> "Call":
+        request = parse(DecideRequest, body)
+        return cls(body, request.network, request.request_id, request.model, read_report(request), started_s)
+
+
+class Controller:
+    """The coroutines belong to the event loop, and never wait for the database without a bound."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.rem = Rem(settings.db)
+        self.metrics = Metrics()
+        self.roster = Roster(self.rem.registry, self.metrics)
+        self.policies = PolicyBook(self.rem.policies)
+        self.journal = Journal(self.rem.log, self.metrics, settings.commit_wait_ms / 1e3)
+        self.admission = Admission(settings.max_pending)
+        self.ready = False
+        self._rng = np.random.default_rng(settings.seed)
+        self._lanes = Lanes()
+        self._queries = Lane("database queries", settings.max_pending, threads=2)
+        self._loads = Lane("maps and models to load", settings.max_pending, threads=2)
+        self._pings = Lane("database pings", settings.max_pending)
+
+    async def decide(self, body: bytes, started_s: float) -> bytes:
+        call = await run(self._lanes.for_body(len(body)), Call.read, body, started_s)
+        model = await self._model(call)
+        visit = self.rem.map.visit(call.network, call.report)
+        if visit.needs_load:
+            try:
+                await self._load(call, visit.load)
+            except Unavailable:
+                call.warnings.append("the stored map could not be read: links come from this controller's memory alone")
+        lane = self._lanes.for_network(len(call.report.cells), len(call.report.ues))
+        answer, row = await run(lane, self.answer, call, visit, model)
+
+        earlier, logged = self.journal.unlogged_twin(row), False
+        if earlier is None:
+            try:
+                earlier, logged = await self.journal.commit(row), True
+            except Unavailable:
+                self.metrics.unlogged.labels(call.report.task).inc()
+        if earlier is None:
+            self._count(call, answer)
+            answer_json = row["answer"]
+        else:
+            answer_json = await run(self._lanes.for_body(len(body)), stored_answer, earlier, body)
+        return answer_json if logged else orjson.dumps(orjson.loads(answer_json) | {"logged": False})
+
+    def answer(self, call: Call, visit: Visit, model: Model | None) -> tuple[dict[str, Any], Row]:
+        """All the computing of a decision."""
+        choose = partial(decide, model=model, explore=self.settings.explore, rng=self._rng)
+        seen, decision, breaches = self.policies.decide(visit.complete(), choose, model)
+        answer = {"decision_id": new_decision_id(), **write_decision(seen, decision), "logged": True}
+        answer["warnings"] += [*call.warnings, *breaches]
+        if not self.policies.loaded:
+            answer["warnings"].append("the database has not been reached yet: no policy or promoted model is known")
+        record = Record(
+            decision_id=answer["decision_id"],
+            network=call.network,
+            request_id=call.request_id,
+            request=call.body,
+            reported=call.report,
+            report=seen,
+            answer=orjson.dumps(answer),
+            action=decision.action,
+            source=decision.source,
+            model_name=decision.model_name,
+            model_version=decision.model_version,
+            propensity=decision.propensity,
+            predicted_reward=decision.value,
+            proposed=decision.proposed,
+            candidates=decision.candidates,
+            options=decision.options,
+            guard_notes=decision.guard_notes,
+            kmeans_state=kmeans_state(call.report),
+            created_at_s=time.time(),
+            latency_ms=(time.perf_counter() - call.started_s) * 1e3,
+        )
+        return answer, decision_row(record) | {"answer": record.answer}
+
+    async def feedback(self, body: bytes) -> dict[str, Any]:
+        feedback = await run(self._lanes.for_body(len(body)), parse, Feedback, body)
+        if self.journal.trouble or self.journal.holds(feedback.decision_id):
+            raise Unavailable("the database is not taking writes")
+        return {"decision_id": feedback.decision_id, "reward": await self.query(self._store_feedback, feedback)}
+
+    async def query(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Database work whose caller gets 503 if it hangs."""
+        future = self._queries.submit(work, *arguments)
+        if not await ends_within(future, QUERY_WAIT_S + self.settings.commit_wait_ms / 1e3):
+            raise Unavailable("the database is not answering")
+        return future.result()
+
+    def _store_feedback(self, feedback: Feedback) -> float | None:
+        row = feedback_row(self.rem.log.get(feedback.decision_id), feedback)
+        (result,) = self.rem.log.write_feedback([row])
+        if result == "conflict":
+            raise feedback_conflict(feedback.decision_id)
+        if result == "new":
+            self.metrics.feedback.labels(row["task"]).inc()
+            if row["reward"] is not None:
+                self.metrics.reward.labels(row["task"]).observe(row["reward"])
+        return row["reward"]
+
+    async def _model(self, call: Call) -> Model | None:
+        slot, name = (call.network, call.report.task), call.model_name
+        if name is None:
+            model, warnings = self.roster.active(*slot)
+            call.warnings += warnings
+            return model
+        try:
+            return self.roster.selected(*slot, name) or await self._load(call, partial(self.roster.select, *slot, name))
+        except (BadModel, Unavailable) as error:
+            call.warnings.append(f"the model {name!r} did not load: {error}")
+            return None
+
+    async def _load(self, call: Call, work: Callable[[], Result]) -> Result:
+        """A read that a decision needs. A silent database gets as long as it does for a commit."""
+        try:
+            loading = self._loads.submit(work)
+            while not await ends_within(loading, QUICK_READ_S):
+                if self.journal.trouble or time.perf_counter() - call.started_s > QUERY_WAIT_S + self.journal.wait_s:
+                    raise Unavailable("the database is slow to answer")
+                ping = self._pings.submit(self.rem.log.latest_seq, call.network, call.report.task)
+                if not await ends_within(ping, max(QUICK_READ_S, self.journal.wait_s - QUICK_READ_S)):
+                    self.journal.give_up("the database is not answering")
+        except Busy as error:
+            raise Unavailable(error.detail) from None
+        return loading.result()
+
+    def _count(self, call: Call, answer: dict[str, Any]) -> None:
+        task, seconds = call.report.task, time.perf_counter() - call.started_s
+        self.metrics.latency.labels(task).observe(seconds)
+        self.metrics.decisions.labels(task, answer["source"]).inc()
+        for ue in answer["unmet"]:
+            self.metrics.unmet.labels(task, ue["reason"]).inc()
+        log.debug("decision", decision_id=answer["decision_id"], network=call.network, task=task, seconds=seconds)

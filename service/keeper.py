@@ -1,0 +1,110 @@
+"""The controller's background: warming up, reaching the database, and following what others write to it."""
+
+import gc
+import threading
+import time
+from collections.abc import Callable
+from typing import get_args
+
+import orjson
+
+from remora.contract import Task
+from remora.rem_store.errors import Unavailable, Unusable
+from remora.rem_store.radio_map import RadioMap
+from remora.service.controller import Call, Controller
+from remora.service.examples import street
+from remora.service.logs import log
+
+POLL_S = 1.0  # Ours: promotions, policies and the map reach every replica within a few of these.
+FIRST_POLL_S = 2.0  # Ours: a database that hangs at start delays readiness by no more.
+WARM_UP_SIZES = ((3, 5), (12, 40))  # Cells and UEs: small networks are enumerated, larger ones searched.
+
+
+class Keeper:
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self._stopping, self._warm, self._polled = threading.Event(), threading.Event(), threading.Event()
+        self._syncing = threading.Thread(target=self._sync, name="map")
+        self._troubles: dict[str, str] = {}  # By chore.
+        self.fatal: Exception | None = None
+        self.on_fatal: Callable[[], None] = lambda: None
+        controller.metrics.database_up.set_function(lambda: self.database_up)
+
+    @property
+    def database_up(self) -> bool:
+        return self._controller.rem.database.ready and not (self._troubles or self._controller.journal.trouble)
+
+    def start(self) -> None:
+        threading.Thread(target=self._warm_up, name="warm-up").start()
+        threading.Thread(target=self._follow, name="registry").start()
+        self._syncing.start()
+
+    def stop(self, wait_s: float) -> None:
+        """Waits for the last of the map to be stored."""
+        self._stopping.set()
+        self._syncing.join(wait_s)
+
+    def _warm_up(self) -> None:
+        """Runs decisions that go nowhere, so that no request pays for an import or for Numba's compiler."""
+        controller, started_s = self._controller, time.perf_counter()
+        try:
+            controller.roster.load_defaults()
+            controller.rem.map  # noqa: B018  (made on first use)
+            scratch = RadioMap(controller.rem.database)  # Never stored.
+            for task in get_args(Task):
+                for cells, ues in WARM_UP_SIZES:
+                    request = street(task, cells, ues)
+                    for model in (controller.roster.active("", task)[0], None):
+                        call = Call.read(orjson.dumps(request), started_s)
+                        controller.answer(call, scratch.visit("", call.report), model)
+                        request["ues"][0].pop("path_loss_db", None)  # The second round asks the map.
+        except Exception as error:
+            log.exception("the warm-up failed")
+            return self._give_up(error)
+        self._warm.set()
+        self._polled.wait(FIRST_POLL_S + controller.journal.wait_s)
+        gc.freeze()  # Else each full collection would walk all that the libraries have imported.
+        controller.ready = self.fatal is None
+        if controller.ready:
+            log.info("ready", warm_up_s=round(time.perf_counter() - started_s, 2), database_up=self.database_up)
+
+    def _follow(self) -> None:
+        controller = self._controller
+        while not self._stopping.is_set():
+            if not controller.rem.database.ready:
+                self._attempt("connect", controller.rem.connect)
+            if controller.rem.database.ready:
+                self._attempt("policies", controller.policies.refresh)
+                while not (self._warm.wait(0.1) or self._stopping.is_set()):
+                    pass
+                self._attempt("models", controller.roster.refresh)
+            self._polled.set()
+            self._stopping.wait(POLL_S)
+
+    def _sync(self) -> None:
+        """On a thread of its own, so that a large map delays no promotion."""
+        stopping = False
+        while not stopping:
+            stopping = self._stopping.wait(POLL_S)
+            if self._controller.rem.database.ready:
+                self._attempt("map", self._controller.rem.sync)
+
+    def _attempt(self, chore: str, work: Callable[[], None]) -> None:
+        """Logs a trouble when it begins and when it ends."""
+        try:
+            work()
+        except Unusable as error:
+            self._give_up(error)
+        except Exception as error:
+            if chore not in self._troubles:
+                log.error(
+                    "will keep trying", chore=chore, cause=str(error), exc_info=not isinstance(error, Unavailable)
+                )
+            self._troubles[chore] = str(error)
+        else:
+            if self._troubles.pop(chore, None) is not None:
+                log.info("works again", chore=chore)
+
+    def _give_up(self, error: Exception) -> None:
+        self.fatal = error
+        self.on_fatal()

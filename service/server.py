@@ -1,0 +1,61 @@
+"""The controller as a process: its socket, its logs and its signals."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+
+import uvicorn
+
+from remora.errors import RemoraError
+from remora.service.logs import configure_logs, log
+from remora.service.settings import Settings
+
+DRAIN_S = 20  # Ours: within the 30 s that Kubernetes waits before it kills.
+EXIT_WAIT_S = 1
+SWITCH_INTERVAL_S = 0.0005  # Python's 5 ms would let a large request's thread hold up the event loop at every turn.
+HEADERS = [("X-Frame-Options", "DENY"), ("X-Content-Type-Options", "nosniff"), ("Referrer-Policy", "same-origin")]
+
+
+def serve(settings: Settings) -> None:
+    """Returns after SIGTERM or SIGINT, once the requests in flight are answered."""
+    listener = _listen(settings.host, settings.port)
+    configure_logs(settings.log_level)
+    host, port = listener.getsockname()[:2]
+    log.info("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
+
+    from remora.service.app import create_app  # It takes seconds, which a taken port should not cost.
+
+    app = create_app(settings)
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        log_config=None,
+        access_log=False,  # It would hold the token of a sign-in link.
+        server_header=False,
+        headers=HEADERS,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=DRAIN_S,
+    )
+    server = uvicorn.Server(config)
+    keeper = app.state.keeper
+    keeper.on_fatal = lambda: setattr(server, "should_exit", True)
+    for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises the signal again after it has drained.
+        signal.signal(number, server.handle_exit)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    server.run([listener])
+    # A thread that waits for a hanging database, or for the compiler, must not keep the process alive.
+    last_resort = threading.Timer(EXIT_WAIT_S, os._exit, [1 if keeper.fatal else 0])
+    last_resort.daemon = True
+    last_resort.start()
+    if keeper.fatal:
+        raise keeper.fatal
+    log.info("stopped")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise RemoraError(f"cannot listen on {host}:{port} ({error.strerror}): give another --host or --port") from None
