@@ -1,0 +1,234 @@
+"""What retraining earns on RANs that the shipped models never saw, all through HTTP and the `remora` command.
+
+python benchmarks/retraining.py [muting] [crrm] [association] [nothing] [--keep FOLDER]
+
+`--keep` stores the logs and the searches' results, and takes them from there the next time.
+"""
+
+import argparse
+import itertools
+import shutil
+import sqlite3
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import joblib
+import numpy as np
+from retraining_processes import Run, print_markdown, remora
+
+from remora.action import Action
+from remora.arrays import Bools, Floats
+from remora.client import Client
+from remora.coverage import attach
+from remora.jobs.local_controller import local_controller
+from remora.models.association import reference as association_reference
+from remora.models.catalog import DEFAULT_MODEL
+from remora.models.muting.protections import starved
+from remora.models.muting.reference import optimum
+from remora.reading import read_report
+from remora.reward import edge_throughput_bps
+from remora.simulator.ofdma import bits_per_hz
+from remora.simulator.own_rules import baseline
+from remora.simulator.scenario import load_scenario
+from remora.wire import read_action, write_measurement
+
+DECISIONS, EXPLORE, TEST_DROPS, DRAWS, NOISY_DECISIONS = 4_000, "0.8", 300, 12, 600
+SCENARIOS = {"muting": "oldtown-other-ran", "association": "hetnet-mcs"}
+NETWORK = "own"
+
+
+def serving(db: Path, explore: str = "0") -> AbstractContextManager[str]:
+    return local_controller(f"sqlite:///{db}", "--explore", explore, "--commit-wait-ms", "30000")
+
+
+def train(db: Path, task: str) -> Run:
+    return remora("train", "--db", f"sqlite:///{db}", "--network", NETWORK, "--task", task)
+
+
+def retrained(folder: Path, case: str, task: str, *ran: str) -> tuple[Path, Run]:
+    """Log the decisions of the command `ran`, and train on a copy of that log."""
+    log, db = folder / f"{case}-log.db", folder / f"{case}.db"
+    for stale in folder.glob(f"{db.name}*"):
+        stale.unlink()
+    if log.exists():
+        shutil.copy(log, db)
+    else:
+        with serving(db, EXPLORE) as url:
+            remora(*ran, "--url", url, "--network", NETWORK, "--steps", DECISIONS)
+        with closing(sqlite3.connect(db)) as source, closing(sqlite3.connect(log)) as copy:
+            source.backup(copy)
+    run = train(db, task)
+    gate = run.result
+    print(
+        f"{case}: {gate['verdict']} ({gate['reason']}), in {run.cpu_s / 60:.1f} CPU-minutes and {run.peak_mb:.0f} MB."
+    )
+    errors = ", ".join(f"{name} {error:.3f}" for name, error in gate["error"].items())
+    print(f"Error of ln throughput: {errors}. Left out: {gate['left_out']}.\n", flush=True)
+    return db, run
+
+
+def served(db: Path, requests: list[dict[str, Any]]) -> dict[str, list[Action]]:
+    """The answers of the shipped model, and of the one that is now active."""
+    with serving(db) as url, Client(url) as client:
+
+        def ask(request: dict[str, Any], model: str | None) -> Action:
+            answer = client.decide(request | {"network": NETWORK, "model": model})
+            assert answer.source == "model", answer.warnings
+            return read_action(read_report(request), answer)
+
+        models = {"Shipped model": DEFAULT_MODEL[requests[0]["task"]], "After retraining": None}
+        return {label: [ask(request, model) for request in requests] for label, model in models.items()}
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A held-out drop under every pattern. The search picks on other fading draws than those that are scored."""
+
+    request: dict[str, Any]
+    scored_bps: dict[bytes, Floats]  # By pattern; [ue], for the UEs covered with all cells on.
+    search: Bools
+
+
+def every_pattern(request: dict[str, Any]) -> list[Bools]:
+    can_mute = read_report(request).cells.can_mute
+    return [
+        np.array(pattern) for pattern in itertools.product(*([False, True][: 1 + can] for can in can_mute.tolist()))
+    ]
+
+
+def tried(request: dict[str, Any], measure: Callable[[Action, int], Floats]) -> Tried:
+    report = read_report(request)
+    search = optimum(report, lambda action: measure(action, 1)).muted
+    actions = [attach(report, muted) for muted in every_pattern(request)]
+    return Tried(request, {each.muted.tobytes(): measure(each, 2)[actions[0].assigned] for each in actions}, search)
+
+
+def tried_on_scenario(name: str) -> list[Tried]:
+    drops = map(load_scenario(name).drop, range(TEST_DROPS), itertools.repeat("test"))
+    return [tried(d.request(), lambda action, seed, d=d: d.measure(action, DRAWS, seed).throughput_bps) for d in drops]
+
+
+def tried_on_crrm() -> list[Tried]:
+    from remora.simulator.adapters.crrm import CrrmRan, snapshots
+
+    def measure(ran: CrrmRan, action: Action, _seed: int) -> Floats:
+        ran.mute(action.muted)
+        return ran.throughput_bps()
+
+    return [tried(ran.request(), partial(measure, ran)) for ran in itertools.islice(snapshots(seed=1), TEST_DROPS)]
+
+
+def score(drops: list[Tried], patterns: list[Bools]) -> Floats:
+    """[drop, (edge throughput, mean throughput, whether a UE starved)]"""
+    rows = []
+    for drop, muted in zip(drops, patterns, strict=True):
+        bps, all_on_bps = drop.scored_bps[muted.tobytes()], drop.scored_bps[np.zeros_like(muted).tobytes()]
+        report = read_report(drop.request).reordered(np.arange(len(bps)), np.arange(len(muted)))
+        rows.append((edge_throughput_bps(bps) * bps.all(), bps.mean(), starved(report, all_on_bps, bps).any()))
+    return np.array(rows)
+
+
+def muting(folder: Path, case: str, drops: list[Tried], *ran: str) -> None:
+    db, run = retrained(folder, case, "muting", *ran)
+    fixed = [score(drops, [muted] * len(drops)) for muted in every_pattern(drops[0].request)]
+    all_on, search = fixed[0], score(drops, [drop.search for drop in drops])
+    protected = [each for each in fixed if each[:, 1].mean() >= 0.9 * all_on[:, 1].mean()]
+    scores = {"All cells on": all_on}
+    scores["Best fixed pattern that costs under 10% of the mean"] = max(protected, key=lambda each: each[:, 0].mean())
+    scores["Best fixed pattern at any cost"] = max(fixed, key=lambda each: each[:, 0].mean())
+    for label, actions in served(db, [drop.request for drop in drops]).items():
+        scores[label] = score(drops, [action.muted for action in actions])
+    scores["Exhaustive search"] = search
+    resamples = np.random.default_rng(0).integers(len(drops), size=(2_000, len(drops)))
+    rows = []
+    for label, each in scores.items():
+        gain, most = each[:, 0] - all_on[:, 0], search[:, 0] - all_on[:, 0]
+        low, high = np.percentile(gain[resamples].sum(axis=1) / most[resamples].sum(axis=1), [2.5, 97.5])
+        edge, mean = each[:, :2].mean(axis=0) / all_on[:, :2].mean(axis=0) - 1
+        share = f"{gain.sum() / most.sum():.0%}" + f" ({low:.0%} to {high:.0%})" * bool(high > low)
+        costly = np.mean(each[:, 1] < 0.9 * all_on[:, 1])
+        rows.append([label, f"{edge:+.1%}", share, f"{mean:+.1%}", f"{costly:.1%}", f"{each[:, 2].mean():.1%}"])
+    header = ["Policy", "Edge throughput", "Share of the search's gain", "Mean throughput"]
+    print_markdown([*header, "Drops that lose over 10% of the mean", "Drops with a starved UE"], rows)
+    if estimate := run.result["reward_change"]:
+        before, after = (scores[label][:, 0].mean() for label in ("Shipped model", "After retraining"))
+        told = "{mean:+.1%} ({low:+.1%} to {high:+.1%})".format(**estimate)
+        print(f"Change in reward: estimated from the log {told}, true {after / before - 1:+.1%}.\n", flush=True)
+
+
+def brute_force(name: str) -> list[Action]:
+    scenario = load_scenario(name)
+    table = partial(bits_per_hz, modulation=scenario.modulation)
+    return [association_reference.optimum(scenario.drop(seed, "test").truth, table) for seed in range(TEST_DROPS)]
+
+
+def association(folder: Path, best: list[Action]) -> None:
+    name = SCENARIOS["association"]
+    db, _ = retrained(folder, "association", "association", "simulate", name, "--mode", "drops")
+    drops = [load_scenario(name).drop(seed, "test") for seed in range(TEST_DROPS)]
+    policies = {"Strongest cell": [baseline(drop) for drop in drops]}
+    policies |= served(db, [drop.request() for drop in drops]) | {"Brute force on the table": best}
+    sums = {}
+    for label, actions in policies.items():
+        measured = [drop.measure(action) for drop, action in zip(drops, actions, strict=True)]
+        met = [m.throughput_bps >= d.report.ues.min_rate_bps * (1 - 1e-6) for d, m in zip(drops, measured, strict=True)]
+        efficiency = np.mean([drop.reward(m) for drop, m in zip(drops, measured, strict=True)])
+        sums[label] = efficiency, np.sum(met), np.sum([action.assigned for action in actions]), np.size(met)
+    most, most_met, *_ = sums["Brute force on the table"]
+    rows = [
+        [label, f"{value / 1e3:.1f}", *(f"{x:.1%}" for x in (value / most, met / assigned, met / most_met, met / ues))]
+        for label, (value, met, assigned, ues) in sums.items()
+    ]
+    floors = ["Floors met, of UEs served", "Of brute force's", "Of all UEs"]
+    print_markdown(["Policy", "kbit/J", "Of brute force", *floors], rows)
+
+
+def nothing(folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    feeds: dict[str, tuple[int, Callable[[Floats], Floats]]] = {
+        "True": (50, lambda bps: bps),
+        "Random": (NOISY_DECISIONS, lambda bps: rng.lognormal(14, 1, len(bps))),
+        "Shuffled among the UEs": (NOISY_DECISIONS, rng.permutation),
+    }
+    rows = []
+    for (task, name), (label, (decisions, garble)) in itertools.product(SCENARIOS.items(), feeds.items()):
+        with TemporaryDirectory(dir=folder) as scratch:
+            db, scenario = Path(scratch) / "rem.db", load_scenario(name)
+            with serving(db, EXPLORE) as url, Client(url) as client:
+                for drop in (scenario.drop(seed, "train") for seed in range(decisions)):
+                    answer = client.decide(drop.request(network=NETWORK))
+                    measured = drop.measure(read_action(drop.report, answer))
+                    measured = replace(measured, throughput_bps=garble(measured.throughput_bps))
+                    client.feedback({"decision_id": answer.decision_id} | write_measurement(drop.report, measured))
+            gate = train(db, task).result
+        rows.append([task, str(decisions), label, f"{gate['verdict']}: {gate['reason']}"])
+    print_markdown(["Task", "Decisions", "Feedback", "Verdict"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=["muting", "crrm", "association", "nothing"])
+    parser.add_argument("--keep", type=Path)
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        folder = (arguments.keep or Path(scratch)).absolute()
+        kept, name = joblib.Memory(folder, verbose=0).cache, SCENARIOS["muting"]
+        cases = {
+            "muting": lambda: muting(
+                folder, "muting", kept(tried_on_scenario)(name), "simulate", name, "--mode", "drops"
+            ),
+            "crrm": lambda: muting(folder, "crrm", kept(tried_on_crrm)(), "drive", "crrm"),
+            "association": lambda: association(folder, kept(brute_force)(SCENARIOS["association"])),
+            "nothing": lambda: nothing(folder),
+        }
+        for case in [cases[each] for each in arguments.cases]:
+            case()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Finds the logged rows that would mislead training: no feedback, and KPI feeds that are all zero or stuck."""
+
+from enum import StrEnum
+
+import numpy as np
+
+from remora.action import Experience, Outcome
+from remora.arrays import Floats
+from remora.report import Report
+
+MAX_REMEMBERED_UES = 100_000
+
+
+class Fault(StrEnum):
+    no_feedback = "no_feedback"
+    mostly_unmeasured = "mostly_unmeasured"
+    all_zero = "all_zero"
+    stuck = "stuck"
+
+
+def measured_bps(outcome: Outcome) -> Floats:
+    """[ue]: what each assigned UE got. 0 where it lost its connection; NaN where idle, unknown or unassigned."""
+    measurement = outcome.measurement
+    return np.where(outcome.action.assigned, np.where(measurement.connected, measurement.throughput_bps, 0.0), np.nan)
+
+
+def _situation(report: Report, outcome: Outcome) -> int:
+    """Equal for two rows only if a working feed could be expected to give the same values for both."""
+    action = outcome.action
+    arrays = (report.path_loss_db, action.muted, action.serving, action.subchannel, action.power_w)
+    return hash(tuple(array.tobytes() for array in arrays if array is not None))
+
+
+class Screen:
+    """Judges the rows of one log, which it must be shown in order.
+
+    A feed is stuck when every UE repeats its last value exactly although the links or the action have changed. The
+    first of such a run is kept: it was a real measurement.
+    """
+
+    def __init__(self) -> None:
+        self._by_ue: dict[str, tuple[float, int]] = {}  # The last value, and the situation that first gave it.
+        self._whole: tuple[list[float], int] = ([], 0)  # The same for a whole feedback, for feeds whose ids change.
+
+    def fault(self, experience: Experience) -> Fault | None:
+        outcomes = experience.outcomes
+        if not outcomes:
+            return Fault.no_feedback
+        if all(outcome.reward is None for outcome in outcomes):
+            return Fault.mostly_unmeasured
+        if not any((measured_bps(outcome) > 0).any() for outcome in outcomes):
+            return Fault.all_zero
+        # A sweep's patterns come from no feed, and two of them may rightly give the same result.
+        return Fault.stuck if len(outcomes) == 1 and self._repeats(experience.report, outcomes[0]) else None
+
+    def _repeats(self, report: Report, outcome: Outcome) -> bool:
+        situation = _situation(report, outcome)
+        values = {ue: bps for ue, bps in zip(report.ues.ids, measured_bps(outcome).tolist(), strict=True) if bps > 0}
+        known = [(bps, *self._by_ue[ue]) for ue, bps in values.items() if ue in self._by_ue]
+        whole = sorted(values.values())
+        if 2 * len(known) >= len(values):
+            stuck = all(bps == last for bps, last, _ in known) and any(then != situation for *_, then in known)
+        else:
+            stuck = whole == self._whole[0] and situation != self._whole[1]
+        if len(self._by_ue) > MAX_REMEMBERED_UES:
+            self._by_ue.clear()
+        if stuck:
+            self._by_ue.update({ue: (bps, 0) for ue, bps in values.items() if ue not in self._by_ue})
+        else:
+            self._by_ue.update({ue: (bps, situation) for ue, bps in values.items()})
+            self._whole = (whole, situation)
+        return stuck
