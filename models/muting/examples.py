@@ -13,7 +13,6 @@ from torch import Tensor
 from remora.action import Experience
 from remora.arrays import Bools, Floats
 from remora.models.muting.features import Scene
-from remora.report import NONE
 
 BATCH_ROWS = 3_000
 ROWS_AT_ONCE = 1_000  # The most that one report adds to a batch, but for two patterns at least.
@@ -65,7 +64,7 @@ def example(experience: Experience, rng: np.random.Generator) -> Example | None:
     log_hz = np.log(report.cells.bandwidth_hz)
     measured = np.where(known, np.log(np.maximum(rate_bps, least_bps)) - log_hz[serving], np.nan)
     features, rival = Scene(report).describe(np.array([outcome.action.muted for outcome in outcomes]), serving)
-    places = np.stack([serving, np.where(rival == NONE, serving, rival)], axis=2)
+    places = np.stack([serving, rival], axis=2)
     return Example(
         np.log(features[:, assigned]).astype(np.float16),
         places[:, assigned].astype(np.int16),

@@ -1,52 +1,26 @@
-"""What the network sees of each UE under each pattern, and the analytic estimate of throughput that it corrects.
-
-Every feature is a positive ratio without a unit, and the network takes its logarithm.
-"""
+"""What the network sees of each UE under each pattern, and the analytic estimate of throughput that it corrects."""
 
 import math
-from enum import IntEnum
 
 import numpy as np
 from numba import njit
 
 from remora.arrays import Bools, Floats, Ints
-from remora.models.muting import beams
+from remora.models.muting import beams, column
 from remora.models.muting.beams import BEAM, CORE, DISTANCE, FACING, TILT, TRUST, WIDE, Singles
 from remora.radio import from_db
-from remora.report import Report
+from remora.report import NONE, Report
 
 SNR_RANGE_DB = (-150.0, 150.0)  # Products of features must fit single precision.
 DIFFUSE = 0.3  # Ours: the share of a link's power that leaves outside its best beam.
 CROWDING = 0.6  # Ours: the share of slots that a UE loses to each UE in the same beam.
+UNKNOWN_OVERLAP = -0.7  # Ours: two beams of unknown direction overlap by the antenna count to this power.
+LEAST_LEAK = 1e-3  # Of the noise: a weaker cell is no rival.
+FREE_SPACE_AT_1_M_DB = 43.3  # At 3.5 GHz.
 
 
-class F(IntEnum):
-    """Places in a UE's features. A rival is an interfering cell: each of the two strongest has six places."""
-
-    ESTIMATE = 0  # bit/s/Hz
-    SHARE = 1  # Of the slots.
-    SINR = 2  # With beamforming, as estimated.
-    SNR = 3
-    PLAIN_SINR = 4  # Without beamforming.
-    INTERFERENCE = 5  # Over the noise, as the beams shape it.
-    IDLE = 6  # What cells that are on without UEs would add to it, if they transmit.
-    LOAD = 7
-    STREAMS = 8  # UEs served in one slot.
-    ANTENNAS = 9
-    LAYERS = 10
-    ROWS = 11
-    OVERLAPS = 12  # Three places: with the other UEs of its cell.
-    TRUST = 15
-    NEARNESS = 16  # 1 where the distance is unknown.
-    EXCESS_LOSS = 17  # Over free space: it tells line of sight from scattering.
-    TILT = 18
-    FACING = 19
-    DOUBT = 20
-    RIVALS = 21
-
-
-RIVAL_FEATURES = 6
-FEATURES = F.RIVALS + 2 * RIVAL_FEATURES
+# Rows of what the UEs hear under one pattern. The two strongest rivals each have their leak and their number.
+CELL, CARRIER, PLAIN, SHAPED, IDLE, LEAKS, RIVALS = 0, 1, 2, 3, 4, 5, 7
 
 
 class Scene:
@@ -55,106 +29,153 @@ class Scene:
     def __init__(self, report: Report) -> None:
         cells, rows = report.cells, beams.array_rows(report)
         snr_db = np.clip(cells.max_power_dbm - report.noise_dbm - report.path_loss_db, *SNR_RANGE_DB)
-        self._links = np.ascontiguousarray(np.stack([from_db(snr_db), report.path_loss_db, report.doubt_db], axis=1))
-        self._cells = np.column_stack([cells.antennas, cells.max_layers, rows, cells.carrier]).astype(float)
+        self._snr = from_db(snr_db.T.astype(np.float32, order="C"))  # [cell, ue], so that loops over UEs use SIMD.
+        self._loss_db, self._doubt_db = map(np.ascontiguousarray, (report.path_loss_db, report.doubt_db))
+        self._cells = np.array([cells.antennas, cells.max_layers, rows, cells.carrier], dtype=np.float32)
         self._geometry = beams.geometry(report, rows)
-        self._aimed = np.full(len(report.ues), -1)
+        self._aimed = np.full(len(report.ues), NONE)
         self._overlaps = np.zeros((len(cells), 3, len(report.ues)), dtype=np.float32)
+        self._own = np.ones((len(report.ues), column.COUNT), dtype=np.float32)
 
     def describe(self, muted: Bools, serving: Ints) -> tuple[Singles, Ints]:
-        """Features [pattern, ue, feature], all 1 for a UE with no assignment, and each UE's first rival, or NONE."""
-        features = np.ones((*serving.shape, FEATURES), dtype=np.float32)
-        rival = np.full(serving.shape, -1)
-        state = self._cells, self._links, self._geometry, self._aimed, self._overlaps
-        _describe(*state, np.ascontiguousarray(muted), np.ascontiguousarray(serving), features, rival)
+        """Features [pattern, ue, feature], and each UE's first rival: its own cell if it has none.
+
+        The features of a UE with no assignment are positive, and mean nothing.
+        """
+        features, rival = np.empty((*serving.shape, column.COUNT), dtype=np.float32), serving.copy()
+        fixed = self._cells, self._snr, self._loss_db, self._doubt_db, self._geometry
+        patterns = np.ascontiguousarray(muted), np.ascontiguousarray(serving)
+        _describe(*fixed, self._aimed, self._overlaps, self._own, *patterns, features, rival)
         return features, rival
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _describe(
-    cells: Floats,
-    links: Floats,
+    cells: Singles,
+    snr: Singles,
+    loss_db: Floats,
+    doubt_db: Floats,
     geometry: Singles,
     aimed: Ints,
     overlaps: Singles,
+    own: Singles,
     muted: Bools,
     serving: Ints,
     features: Singles,
     rival: Ints,
 ) -> None:
-    antennas, layers, rows, carrier = cells[:, 0], cells[:, 1], cells[:, 2], cells[:, 3]
-    load, streams, prior = np.empty(len(cells)), np.empty(len(cells)), np.empty(len(cells))
-    for cell in range(len(cells)):
-        prior[cell] = antennas[cell] ** -0.7
+    antennas, layers, carrier = cells[0], cells[1], cells[3]
+    count, ues = snr.shape
+    load, streams, prior = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
+    heard = np.empty((RIVALS + 2, ues), np.float32)
+    for each in range(count):
+        prior[each] = antennas[each] ** UNKNOWN_OVERLAP
     for pattern in range(len(serving)):
-        load[:], streams[:] = 0.0, 0.0
-        for ue in range(len(aimed)):
+        load[:], streams[:] = 0, 0
+        for ue in range(ues):
             old, new = aimed[ue], serving[pattern, ue]
-            if old != new and old >= 0:
-                beams.add_beam(geometry[old], ue, np.float32(-1), np.float32(prior[old]), overlaps[old])
-            if old != new and new >= 0:
-                beams.add_beam(geometry[new], ue, np.float32(1), np.float32(prior[new]), overlaps[new])
-            aimed[ue] = new
-            if new >= 0:
-                load[new] += 1
+            if old != new and old != NONE:
+                beams.add_beam(geometry[old], ue, np.float32(-1), prior[old], overlaps[old])
+            if old != new and new != NONE:
+                beams.add_beam(geometry[new], ue, np.float32(1), prior[new], overlaps[new])
+                _describe_link(cells, geometry, new, ue, snr[new, ue], loss_db[ue, new], doubt_db[ue, new], own)
+            aimed[ue], heard[CELL, ue], heard[CARRIER, ue] = new, new, carrier[new]
+            load[new] += new != NONE
 
-        for ue in range(len(aimed)):
-            cell, row = aimed[ue], features[pattern, ue]
-            if cell < 0:
-                continue
-            own = geometry[cell, TRUST, ue] ** 2
-            others = max(overlaps[cell, BEAM, ue] - prior[cell] - own * (1 - prior[cell]), 0.0)
-            turns = max(load[cell] / layers[cell], 1.0)
-            share = 1 / math.sqrt(turns**2 + (CROWDING * others) ** 2 * (1 - 1 / layers[cell]))
-            streams[cell] += share
-            row[F.SHARE], row[F.OVERLAPS] = share, 0.1 + others
-            row[F.OVERLAPS + CORE] = 0.1 + max(overlaps[cell, CORE, ue] - own, 0.0)
-            row[F.OVERLAPS + WIDE] = 0.3 + max(overlaps[cell, WIDE, ue] - own, 0.0)
+        rows = features[pattern]
+        for ue in range(ues):
+            for place in range(column.COUNT):
+                rows[ue, place] = own[ue, place]
+            cell = aimed[ue]
+            if cell != NONE:
+                itself = geometry[cell, TRUST, ue] ** 2
+                others = max(overlaps[cell, BEAM, ue] - prior[cell] - itself * (1 - prior[cell]), 0.0)
+                turns = max(load[cell] / layers[cell], 1.0)
+                share = 1 / math.sqrt(turns**2 + (CROWDING * others) ** 2 * (1 - 1 / layers[cell]))
+                streams[cell] += share
+                rows[ue, column.SHARE], rows[ue, column.OVERLAPS] = share, 0.1 + others
+                rows[ue, column.OVERLAPS + CORE] = 0.1 + max(overlaps[cell, CORE, ue] - itself, 0.0)
+                rows[ue, column.OVERLAPS + WIDE] = 0.3 + max(overlaps[cell, WIDE, ue] - itself, 0.0)
 
-        for ue in range(len(aimed)):
-            cell, row = aimed[ue], features[pattern, ue]
-            if cell < 0:
+        heard[PLAIN:IDLE], heard[IDLE], heard[LEAKS:RIVALS], heard[RIVALS:] = 1, 0, LEAST_LEAK, NONE
+        for on in range(count):
+            if not muted[pattern, on]:
+                _hear(on, carrier[on], antennas[on], load[on], streams[on], snr[on], overlaps[on, BEAM], heard)
+
+        for ue in range(ues):
+            cell = aimed[ue]
+            if cell == NONE:
                 continue
-            plain, shaped, idle, most, next_most, first, second = 1.0, 1.0, 0.0, 1e-3, 1e-3, -1, -1
-            for other in range(len(cells)):
-                if other == cell or muted[pattern, other] or carrier[other] != carrier[cell]:
-                    continue
-                inr = links[ue, 0, other]
-                if load[other] == 0:
-                    idle += inr
-                    continue
-                hit = max(overlaps[other, BEAM, ue], 0.0) / load[other]
-                leak = inr * (DIFFUSE + (1 - DIFFUSE) * antennas[other] * hit / (1 + hit * (streams[other] - 1)))
-                plain, shaped = plain + inr, shaped + leak
-                if leak > most:
-                    most, next_most, first, second = leak, most, other, first
-                elif leak > next_most:
-                    next_most, second = leak, other
-            snr, distance_m = links[ue, 0, cell], geometry[cell, DISTANCE, ue]
-            nulling = 1 + (row[F.OVERLAPS] - 0.1) * max(streams[cell] - 1, 0.0) / load[cell]
-            sinr = antennas[cell] / max(streams[cell], 1.0) / nulling * snr / shaped
-            row[F.ESTIMATE] = row[F.SHARE] * math.log1p(sinr) / math.log(2)
-            row[F.SINR], row[F.SNR], row[F.PLAIN_SINR] = sinr, snr, snr / plain
-            row[F.INTERFERENCE], row[F.IDLE] = shaped, 1 + idle / shaped
-            row[F.LOAD], row[F.STREAMS] = load[cell], streams[cell]
-            row[F.ANTENNAS], row[F.LAYERS], row[F.ROWS] = antennas[cell], layers[cell], rows[cell]
-            row[F.TRUST], row[F.DOUBT] = 1 + geometry[cell, TRUST, ue] ** 4, 1 + min(links[ue, 2, cell], 30.0) / 5
-            row[F.TILT], row[F.FACING] = 2 + geometry[cell, TILT, ue], 2 + geometry[cell, FACING, ue]
-            if distance_m > 0:
-                row[F.NEARNESS] = 1 + 1e3 / distance_m
-                row[F.EXCESS_LOSS] = _excess(links[ue, 1, cell], distance_m)
-            rival[pattern, ue] = first
-            for place, other, leak in (F.RIVALS + 0, first, most), (F.RIVALS + RIVAL_FEATURES, second, next_most):
-                row[place] = 0.01
-                if other >= 0:
-                    weight = leak / shaped
-                    row[place], row[place + 1] = 0.01 + weight, leak / links[ue, 0, other]
-                    row[place + 2], row[place + 3] = antennas[other], streams[other]
-                    row[place + 4] = 1 + 10 * max(overlaps[other, CORE, ue], 0.0) / load[other]
-                    row[place + 5] = 1 + 10 * max(overlaps[other, WIDE, ue], 0.0) / load[other]
+            shaped = heard[SHAPED, ue]
+            nulling = 1 + (rows[ue, column.OVERLAPS] - 0.1) * max(streams[cell] - 1, 0.0) / load[cell]
+            sinr = antennas[cell] / max(streams[cell], 1.0) / nulling * snr[cell, ue] / shaped
+            rows[ue, column.ESTIMATE] = rows[ue, column.SHARE] * math.log1p(np.float32(sinr)) / math.log(2)
+            rows[ue, column.SINR], rows[ue, column.PLAIN_SINR] = sinr, snr[cell, ue] / heard[PLAIN, ue]
+            rows[ue, column.INTERFERENCE], rows[ue, column.IDLE] = shaped, 1 + heard[IDLE, ue] / shaped
+            rows[ue, column.LOAD], rows[ue, column.STREAMS] = load[cell], streams[cell]
+            for nth in range(2):
+                place, other = column.RIVALS + nth * column.PER_RIVAL, int(heard[RIVALS + nth, ue])
+                rows[ue, place] = 0.01
+                if other != NONE:
+                    leak = heard[LEAKS + nth, ue]
+                    rows[ue, place], rows[ue, place + 1] = 0.01 + leak / shaped, leak / snr[other, ue]
+                    rows[ue, place + 2], rows[ue, place + 3] = antennas[other], streams[other]
+                    rows[ue, place + 4] = 1 + 10 * max(overlaps[other, CORE, ue], 0.0) / load[other]
+                    rows[ue, place + 5] = 1 + 10 * max(overlaps[other, WIDE, ue], 0.0) / load[other]
+                    if nth == 0:
+                        rival[pattern, ue] = other
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _excess(loss_db: float, distance_m: float) -> float:
-    """1 in free space at 3.5 GHz, and one more for each 10 dB."""
-    return min(max(1 + (loss_db - 43.3 - 20 * math.log10(distance_m)) / 10, 0.3), 10.0)
+def _describe_link(
+    cells: Singles, geometry: Singles, cell: int, ue: int, snr: float, loss_db: float, doubt_db: float, own: Singles
+) -> None:
+    """The features that depend on the serving link alone."""
+    row, distance_m = own[ue], geometry[cell, DISTANCE, ue]
+    row[column.SNR], row[column.ANTENNAS], row[column.LAYERS], row[column.ROWS] = (
+        snr,
+        cells[0, cell],
+        cells[1, cell],
+        cells[2, cell],
+    )
+    row[column.TRUST], row[column.DOUBT] = 1 + geometry[cell, TRUST, ue] ** 4, 1 + min(doubt_db, 30.0) / 5
+    row[column.TILT], row[column.FACING] = 2 + geometry[cell, TILT, ue], 2 + geometry[cell, FACING, ue]
+    row[column.NEARNESS] = row[column.EXCESS_LOSS] = 1
+    if distance_m > 0:
+        excess_db = loss_db - FREE_SPACE_AT_1_M_DB - 20 * math.log10(distance_m)
+        row[column.NEARNESS], row[column.EXCESS_LOSS] = 1 + 1e3 / distance_m, min(max(1 + excess_db / 10, 0.3), 10.0)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _hear(
+    cell: int,
+    carrier: np.float32,
+    antennas: np.float32,
+    load: np.float32,
+    streams: np.float32,
+    inr: Singles,
+    beam: Singles,
+    heard: Singles,
+) -> None:
+    """Add one active cell to what the UEs of the other cells on its carrier hear."""
+    zero, one, diffuse, number = np.float32(0), np.float32(1), np.float32(DIFFUSE), np.float32(cell)
+    if load == 0:
+        for ue in range(len(inr)):
+            heard[IDLE, ue] += inr[ue] * np.float32(heard[CARRIER, ue] == carrier)
+        return
+    for ue in range(len(inr)):
+        power = inr[ue] * np.float32((heard[CARRIER, ue] == carrier) & (heard[CELL, ue] != number))
+        hits = max(beam[ue], zero)  # UEs in one beam take turns, so together they leak no more than one.
+        leak = power * (diffuse + (one - diffuse) * antennas * hits / (load + hits * max(streams - one, zero)))
+        most, next_most, first, second = (
+            heard[LEAKS, ue],
+            heard[LEAKS + 1, ue],
+            heard[RIVALS, ue],
+            heard[RIVALS + 1, ue],
+        )
+        runner_up = first if leak > most else number
+        heard[PLAIN, ue] += power
+        heard[SHAPED, ue] += leak
+        heard[LEAKS, ue], heard[LEAKS + 1, ue] = max(most, leak), max(next_most, min(most, leak))
+        heard[RIVALS, ue] = number if leak > most else first
+        heard[RIVALS + 1, ue] = runner_up if leak > next_most else second

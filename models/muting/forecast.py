@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from remora.arrays import Bools, Floats, Ints
-from remora.models.muting.features import F, Scene
+from remora.models.muting import column
+from remora.models.muting.features import Scene
 from remora.radio import spectral_efficiency
 from remora.report import NONE, Report
 from remora.reward import EDGE_PERCENTILE
@@ -39,7 +40,7 @@ def estimate(report: Report) -> Forecaster:
 
     def forecast(muted: Bools, serving: Ints) -> Forecast:
         features, _ = scene.describe(muted, serving)
-        return Forecast.certain(to_bps(report, serving, features[..., F.ESTIMATE].astype(float)), serving)
+        return Forecast.certain(to_bps(report, serving, features[..., column.ESTIMATE].astype(float)), serving)
 
     return forecast
 
@@ -50,9 +51,9 @@ def rule(report: Report) -> Forecaster:
 
     def forecast(muted: Bools, serving: Ints) -> Forecast:
         features = scene.describe(muted, serving)[0].astype(float)
-        layers = np.minimum(features[..., F.LAYERS], features[..., F.LOAD])
-        sinr = features[..., F.PLAIN_SINR] * features[..., F.ANTENNAS] / layers
-        efficiency = spectral_efficiency(sinr) * layers / features[..., F.LOAD]
+        layers = np.minimum(features[..., column.LAYERS], features[..., column.LOAD])
+        sinr = features[..., column.PLAIN_SINR] * features[..., column.ANTENNAS] / layers
+        efficiency = spectral_efficiency(sinr) * layers / features[..., column.LOAD]
         return Forecast.certain(to_bps(report, serving, efficiency), serving)
 
     return forecast

@@ -53,7 +53,7 @@ class RemDqn(Model):
             if not assigned.all():
                 features, rival, serving = features[:, assigned], rival[:, assigned], serving[:, assigned]
             first = cells * np.arange(len(muted))[:, None]
-            places = (torch.from_numpy((first + np.where(of == NONE, serving, of)).ravel()) for of in (serving, rival))
+            places = (torch.from_numpy((first + of).ravel()) for of in (serving, rival))
             with torch.inference_mode():
                 logs = torch.from_numpy(np.log(features).reshape(serving.size, -1))
                 centre, spread, blur = (part.numpy() for part in self.network(logs, *places, cells * len(muted)))
