@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -101,3 +102,16 @@ def load_path_table(name_or_path: str | Path) -> PathTable:
             )
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
         raise RemoraError(f"{file} is not a path table: make one with `remora trace`.") from error
+
+
+def describe_cells(table: PathTable) -> list[dict[str, Any]]:
+    """For each cell, the share of the points that some path reaches, and the median loss to those."""
+    reached_db = [loss_db[np.isfinite(loss_db)] for loss_db in table.path_loss_db.T]
+    return [
+        {
+            "id": cell_id,
+            "reached_share": len(loss_db) / len(table.point_position_m),
+            "median_path_loss_db": round(float(np.median(loss_db)), 1) if len(loss_db) else None,
+        }
+        for cell_id, loss_db in zip(table.cell_ids, reached_db, strict=True)
+    ]
