@@ -8,37 +8,17 @@ has to wake a cell to look. Each run starts with an empty map.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
 from remora.client import Client
 from remora.jobs.evaluate.summary import Bootstrap
+from remora.jobs.local_controller import local_controller
 from remora.simulator.ran import run
 from remora.simulator.scenario import load_scenario
 
 SCENARIOS = ["hetnet", "hetnet-large", "madrid", "urban"]
-
-
-@contextmanager
-def controller() -> Iterator[Client]:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "remora.cli", "serve", "--port", "0", "--db", f"sqlite:///{folder}/rem.db"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-            try:
-                url = next(json.loads(line)["url"] for line in process.stderr if '"listening"' in line)
-                threading.Thread(target=process.stderr.read, daemon=True).start()
-                with Client(url, timeout_s=60) as client:
-                    client.wait_until_ready()
-                    yield client
-            finally:
-                process.terminate()
 
 
 def compare(client: Client, name: str, runs: int, steps: int) -> str:
@@ -70,6 +50,10 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=60)
     arguments = parser.parse_args()
     print("| Scenario | Handovers | On/off switches | Reward | Floors met |\n|---|---|---|---|---|")
-    with controller() as client:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        local_controller(f"sqlite:///{folder}/rem.db") as url,
+        Client(url, timeout_s=60) as client,
+    ):
         for name in arguments.scenarios:
             print(compare(client, name, arguments.runs, arguments.steps), flush=True)

@@ -19,6 +19,13 @@ def bits_per_hz(linear_sinr: Floats, modulation: Modulation | None) -> Floats:
     return np.array([0.0, *modulation.bits_per_hz])[step]
 
 
+def sinr_for(wanted_bits_per_hz: Floats, modulation: Modulation | None) -> Floats:
+    """The least linear SINR that gives this much, or else the most that the table has."""
+    if modulation is None:
+        return np.exp2(np.minimum(wanted_bits_per_hz, 100)) - 1
+    return from_db(np.array(modulation.sinr_db))[np.searchsorted(modulation.bits_per_hz[:-1], wanted_bits_per_hz)]
+
+
 def _held_to(limit: Floats, amount: Floats, action: Action) -> Floats:
     """[ue]: the amounts, scaled down in each cell whose sum is over its limit."""
     total = np.bincount(action.serving[action.assigned], amount[action.assigned], len(limit))

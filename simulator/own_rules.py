@@ -6,11 +6,17 @@ import numpy as np
 
 from remora.action import Action
 from remora.coverage import attach, covers
-from remora.radio import dbm_to_w
+from remora.efficiency import sinr
+from remora.radio import from_db
 from remora.report import NONE, Report
 from remora.simulator.drop import REFUSING, Drop, stream
+from remora.simulator.ofdma import sinr_for
+from remora.simulator.paths import MAX_LOSS_DB
 
-SNR_TARGETS_DB = range(0, 45, 5)
+# All ours.
+BACK_OFFS_DB = range(3, 39, 4)  # A UE's power, below its cell's whole.
+POWER_CONTROL_ROUNDS = 10
+HEADROOM_DB = 0.5
 FLOOR_TOLERANCE = 1e-6
 
 
@@ -53,20 +59,28 @@ def with_refusals(drop: Drop, action: Action) -> Action:
 
 
 def strongest_cell(drop: Drop, start: Action | None = None) -> list[Action]:
-    """Serve the UEs that have no cell in `start`, with open-loop power control: one action for each SNR target."""
+    """Serve the UEs that have no cell in `start`: one action for each level of power.
+
+    They all get that level, which is what water-filling gives at high SINR. A closed loop then lifts those under
+    their floors.
+    """
     truth, nobody = drop.truth, np.full(len(drop.ue_ids), NONE)
     start = start or Action(truth.cells.can_mute, nobody, nobody, np.zeros(len(nobody)))
     seated = _seat(truth, start)
-    new = np.flatnonzero(seated.assigned & ~start.assigned)
-    cell = seated.serving[new]
+    new, most_w = seated.assigned & ~start.assigned, truth.cells.max_power_w[seated.serving]
+    needed = sinr_for(truth.ues.min_rate_bps / truth.subchannel_hz[seated.serving], drop.scenario.modulation)
 
-    def at(target_db: int) -> Action:
-        power_w = np.array(start.power_w)
-        wanted_dbm = target_db + truth.noise_dbm[cell] + truth.path_loss_db[new, cell]
-        power_w[new] = dbm_to_w(np.minimum(wanted_dbm, truth.cells.max_power_dbm[cell]))
+    def at(back_off_db: float) -> Action:
+        power_w = np.where(new, most_w * from_db(-back_off_db), np.array(start.power_w))
+        for _ in range(POWER_CONTROL_ROUNDS):
+            shortfall = needed / np.maximum(sinr(truth, replace(seated, power_w=power_w)), 1e-30)
+            short = new & (shortfall > 1) & (power_w < most_w)
+            if not short.any():
+                break
+            power_w = np.where(short, np.minimum(power_w * shortfall * from_db(HEADROOM_DB), most_w), power_w)
         return drop.apply(replace(seated, power_w=power_w))
 
-    return [at(target_db) for target_db in SNR_TARGETS_DB]
+    return [at(back_off_db) for back_off_db in BACK_OFFS_DB]
 
 
 def _best(drop: Drop, actions: list[Action]) -> Action:
@@ -80,12 +94,13 @@ def _best(drop: Drop, actions: list[Action]) -> Action:
 
 
 def _seat(truth: Report, start: Action) -> Action:
-    """The weakest UEs choose first. A free subchannel is the one least used in the network."""
+    """UEs that would lose most on their next cell choose first. A free subchannel is the one least used in the network."""
     serving, subchannel, muted = start.serving.copy(), np.array(start.subchannel), start.muted.copy()
     taken = np.zeros((len(truth.cells), truth.subchannels), dtype=bool)
     taken[serving[start.assigned], subchannel[start.assigned]] = True
     rx_dbm = truth.cells.max_power_dbm - truth.path_loss_db
-    for ue in np.argsort(rx_dbm.max(axis=1)):
+    best_two = np.sort(np.maximum(rx_dbm, -MAX_LOSS_DB), axis=1)[:, -2:]
+    for ue in np.argsort(best_two[:, 0] - best_two[:, -1]):
         fixed = truth.ues.subchannel[ue]
         free = ~taken.all(axis=1) if fixed == NONE else ~taken[:, fixed]
         room = free & truth.heard[ue] & (taken.sum(axis=1) < truth.cells.max_ues)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from remora.cli.options import DEFAULT_DB, AsJson, Db, Seed
+from remora.cli.options import DEFAULT_DB, AsJson, Db, Seed, Token, TokenFile, read_token
 from remora.cli.output import print_json, print_table, progress
-from remora.cli.scenario_options import Jobs, OnRay, OwnNetwork, ScenarioName, Token
+from remora.cli.scenario_options import Jobs, OnRay, OwnNetwork, ScenarioName
 
 app = typer.Typer()
 
@@ -22,6 +22,7 @@ def evaluate(
     policy: Annotated[list[str] | None, typer.Option(help="Your own, as module:Class. Repeat for more.")] = None,
     url: Annotated[str | None, typer.Option(help="Score this running controller's models, through HTTP.")] = None,
     token: Token = None,
+    token_file: TokenFile = None,
     network: OwnNetwork = None,
     db: Db = DEFAULT_DB,
     draws: Annotated[
@@ -53,7 +54,7 @@ def evaluate(
         out.mkdir(parents=True, exist_ok=True)
     needs_rem = db != DEFAULT_DB or (not url and (network is not None or not loaded.reports.links))
     with (
-        Client(url, token) if url else nullcontext() as client,
+        Client(url, read_token(token, token_file)) if url else nullcontext() as client,
         Rem.open(db, create=False) if needs_rem else nullcontext() as rem,
         progress(f"Evaluating {loaded.name}") as advance,
     ):

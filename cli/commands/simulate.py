@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from remora.cli.options import AsJson, Seed
+from remora.cli.options import AsJson, Seed, Token, TokenFile, read_token
 from remora.cli.output import print_json, print_table, progress
-from remora.cli.scenario_options import OwnNetwork, ScenarioName, Token
+from remora.cli.scenario_options import OwnNetwork, ScenarioName
 
 app = typer.Typer()
 
@@ -26,6 +26,7 @@ def simulate(
     network: OwnNetwork = None,
     model: Annotated[str | None, typer.Option(help="Ask for this model in place of the active one.")] = None,
     token: Token = None,
+    token_file: TokenFile = None,
     interval_s: Annotated[float, typer.Option(min=0, max=86_400, help="Start steps at least this far apart.")] = 0.0,
     mode: Annotated[
         Mode, typer.Option(help="UEs move; they move but the RAN tells no state; or each step is a new drop.")
@@ -46,7 +47,7 @@ def simulate(
     loaded, stop = load_scenario(scenario), threading.Event()
     loop: dict[str, Any] = {"network": network, "model": model, "seed": seed, "mode": mode.value}
     loop["split"] = "test" if held_out else "train"
-    with Client(url, token, patience_s=1.0) as client:
+    with Client(url, read_token(token, token_file), patience_s=1.0) as client:
         client.wait_until_ready(wait_s)
         for ending in (signal.SIGINT, signal.SIGTERM):
             signal.signal(ending, lambda *_: stop.set())
