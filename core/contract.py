@@ -125,8 +125,8 @@ class DecideRequest(Body):
     """The same id and body in a network returns the stored answer."""
     radio: Radio
     limits: Limits = Field(default_factory=Limits)
-    cells: Annotated[list[Cell], Field(min_length=1, max_length=MAX_CELLS)]
-    ues: Annotated[list[Ue], Field(max_length=MAX_UES)]
+    cells: Annotated[list[Cell], Field(min_length=1, max_length=MAX_CELLS, fail_fast=True)]
+    ues: Annotated[list[Ue], Field(max_length=MAX_UES, fail_fast=True)]
 
 
 class Assignment(Body):
@@ -146,13 +146,13 @@ class UeFeedback(Body):
 class Applied(Body):
     """What the RAN really used. Whatever is left out is taken to follow the answer."""
 
-    muted_cells: Annotated[list[Id], Field(max_length=MAX_CELLS)] | None = None
-    assignments: Annotated[list[Assignment], Field(max_length=MAX_UES)] | None = None
+    muted_cells: Annotated[list[Id], Field(max_length=MAX_CELLS, fail_fast=True)] | None = None
+    assignments: Annotated[list[Assignment], Field(max_length=MAX_UES, fail_fast=True)] | None = None
 
 
 class Feedback(Body):
     decision_id: Id
-    ues: Annotated[list[UeFeedback], Field(max_length=MAX_UES)]
+    ues: Annotated[list[UeFeedback], Field(max_length=MAX_UES, fail_fast=True)]
     power_w: Annotated[Number, Field(ge=1e-12, le=1e9)] | None = None
     """The measured total power."""
     applied: Applied | None = None

@@ -10,6 +10,7 @@ import torch
 from remora.action import Action, Experience, Ranking
 from remora.arrays import Floats
 from remora.contract import Task
+from remora.errors import RemoraError
 from remora.report import Report
 
 
@@ -22,6 +23,13 @@ class Training:
     seed: int = 0
     device: str = "cpu"
     progress: Callable[[float], None] = lambda share_done: None
+
+    def __post_init__(self) -> None:
+        try:
+            torch.empty(1, device=self.device).cpu()
+        except Exception as error:  # torch raises several kinds, by device.
+            cause = str(error).partition("\n")[0]
+            raise RemoraError(f"torch cannot use the device {self.device!r} ({cause}): try cpu") from None
 
 
 class Model(ABC):

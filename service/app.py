@@ -8,7 +8,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from remora.service import decisions, oran
+from remora.service import dashboard, decisions, oran
 from remora.service.a1 import routes as a1
 from remora.service.access import Access
 from remora.service.controller import Controller
@@ -42,7 +42,7 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
     )
     app.state.controller, app.state.keeper = controller, keeper
-    for router in (decisions.router, oran.router, a1.router):
+    for router in (decisions.router, oran.router, a1.router, dashboard.router):
         app.include_router(router)
     app.add_middleware(Access, token=settings.token)
     complete_description(app)
