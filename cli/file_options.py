@@ -34,6 +34,8 @@ Encoding = Annotated[str, _option("--encoding", "The files' text encoding.", "NA
 
 def print_counts(title: str, counts: dict[str, Any]) -> None:
     print(f"{title}: {counts['used_rows']:,} of {counts['rows']:,} rows used, with {counts['links']:,} links.")
+    for note in counts["notes"]:
+        print(note)
     skipped = [
         (f"{each['count']:,} {kind}", each["cause"], each["first"])
         for kind in ("rows", "links")

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, PoolProxiedConnection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.sql import ClauseElement
 
@@ -31,7 +31,7 @@ def _parse(text: str) -> URL:
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite":
         raise Unusable(f"the REM runs on SQLite or PostgreSQL: give a URL {URL_EXAMPLES}")
-    if url.database in (None, "", ":memory:") or url.host:
+    if url.database in (None, "", ":memory:") or url.host or url.username is not None:
         raise Unusable("the REM needs a file: give sqlite:///relative/path.db or sqlite:////absolute/path.db")
     return url.set(drivername="sqlite", database=str(Path(url.database or "").expanduser().absolute()))
 
@@ -53,11 +53,15 @@ class Database:
         options: dict[str, Any] = {"timeout": LOCK_WAIT_S, "isolation_level": None}
         if not self.is_sqlite:
             options = {name: value for name, value in POSTGRES_DEFAULTS.items() if name not in self._url.query}
-        self.engine = create_engine(
-            self._url, connect_args=options, hide_parameters=True, pool_size=8, pool_timeout=LOCK_WAIT_S
-        )
+        try:
+            self.engine = create_engine(
+                self._url, connect_args=options, hide_parameters=True, pool_size=8, pool_timeout=LOCK_WAIT_S
+            )
+        except (exc.ArgumentError, ValueError):
+            raise Unusable(f"the options after the ? in the URL of {self.name} are not understood") from None
         # SQLite's writers poll for their turn, in sleeps of milliseconds. Within a process they can queue instead.
         self._one_writer: AbstractContextManager[Any] = threading.RLock() if self.is_sqlite else nullcontext()
+        self._spare: list[PoolProxiedConnection] = []  # For `cursor`, which cannot afford a trip to the pool.
         self._driver_error: type[Exception] = self.engine.dialect.loaded_dbapi.Error
         if self.is_sqlite:
             event.listen(self.engine, "connect", _set_up_sqlite)
@@ -99,20 +103,33 @@ class Database:
         with self._one_writer:
             connection = None
             try:
-                connection = self.engine.raw_connection()
+                connection = self._take_spare()
                 cursor = connection.cursor()
                 if self.is_sqlite:
                     cursor.execute("BEGIN IMMEDIATE")
                 yield cursor
                 connection.commit()
-            except (exc.DBAPIError, exc.TimeoutError, self._driver_error) as error:
+                self._spare.append(connection)
+            except BaseException as error:
                 if connection is not None:
                     connection.invalidate()
-                    self.engine.dispose()  # After a server's restart the other pooled connections are dead too.
-                raise self._unavailable(error) from None
-            finally:
-                if connection is not None:
-                    connection.close()
+                    self.close()  # After a server's restart the other connections are dead too.
+                if isinstance(error, (exc.DBAPIError, exc.TimeoutError, self._driver_error)):
+                    raise self._unavailable(error) from None
+                raise
+
+    def _take_spare(self) -> PoolProxiedConnection:
+        try:
+            return self._spare.pop()
+        except IndexError:
+            return self.engine.raw_connection()
+
+    def close(self) -> None:
+        """Drop the idle connections. Later calls make new ones."""
+        spare, self._spare = self._spare, []
+        for connection in spare:
+            connection.invalidate()
+        self.engine.dispose()
 
     def checkpoint(self) -> None:
         """Put SQLite's committed transactions safely on the disk, holding up no writer."""

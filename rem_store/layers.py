@@ -1,8 +1,11 @@
 """The map in the database. A layer is one cell's spots, stored as numbered chunks that any replica may add to."""
 
 import hashlib
+import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,20 +51,18 @@ class Growth(NamedTuple):
 
 def layer_id(network: str, cell: Mapping[str, Any]) -> LayerId:
     """For a cell as a request gives it."""
-    x_m, y_m = (_rounded([cell["x_m"], cell["y_m"]])) if "x_m" in cell else (None, None)
-    return LayerId(network, cell["id"], x_m, y_m, cell.get("carrier", ""))
-
-
-def _rounded(position_m: Any) -> list[Any]:
-    return (np.rint(np.multiply(position_m, 10.0)) / 10 + 0.0).tolist()  # The sum turns −0 into 0.
+    return _layer_id(network, cell["id"], cell.get("x_m", math.nan), cell.get("y_m", math.nan), cell.get("carrier", ""))
 
 
 def layer_ids(network: str, cells: Cells) -> list[LayerId]:
-    places = _rounded(cells.position_m)
-    return [
-        LayerId(network, cell, x_m, y_m, carrier) if x_m == x_m else LayerId(network, cell, None, None, carrier)
-        for cell, (x_m, y_m), carrier in zip(cells.ids, places, cells.carrier_labels, strict=True)
-    ]
+    return list(map(_layer_id, repeat(network), cells.ids, *cells.position_m.T.tolist(), cells.carrier_labels))
+
+
+@lru_cache(maxsize=512)
+def _layer_id(network: str, cell: str, x_m: float, y_m: float, carrier: str) -> LayerId:
+    if math.isnan(x_m):
+        return LayerId(network, cell, None, None, carrier)
+    return LayerId(network, cell, round(x_m, 1) + 0.0, round(y_m, 1) + 0.0, carrier)  # The sums turn −0 into 0.
 
 
 def _pack(rows: Floats) -> bytes:

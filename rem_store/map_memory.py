@@ -1,32 +1,36 @@
 """The layers that one process holds in memory, and their exchange with the database."""
 
 import threading
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Sequence
+
+import numpy as np
 
 from remora.arrays import Floats
 from remora.rem_store import layers as stored
 from remora.rem_store.database import Database
 from remora.rem_store.layers import Chunk, Growth, LayerId
-from remora.rem_store.spots import Spots
+from remora.rem_store.spots import AZIMUTH_DEG, Spots
 from remora.rem_store.waking import Waking
 
 MAX_LAYERS = 4096
 MAX_BYTES = 96 * 2**20
 REPORTS_RECALLED = 32
+PASSING_LAYOUTS_A_SYNC = 4
 LAYERS_A_TRANSACTION = 64  # Few enough that SQLite's one writer is soon free again.
 
 
 class Layer:
-    __slots__ = ("id", "loaded", "lock", "reports", "spots", "unsaved", "version", "waking")
+    __slots__ = ("has_angles", "id", "loaded", "lock", "reports", "spots", "unsaved", "version", "visits", "waking")
 
     def __init__(self, id_: LayerId) -> None:
         self.id = id_
         self.lock = threading.Lock()
         self.spots = Spots()  # All that is known here: the stored chunks up to `version`, and this process's reports.
         self.unsaved: Spots | None = None
+        self.has_angles = False
         self.loaded = False  # Whether the stored chunks are followed. A layer that fills no link need not.
-        self.version = 0
+        self.version = self.visits = 0
         self.reports: deque[int] = deque(maxlen=REPORTS_RECALLED)  # Those in which the cell was on, latest first.
         self.waking = Waking()
 
@@ -35,26 +39,25 @@ class Layer:
         unsaved = self.unsaved
         return self.spots.nbytes + (unsaved.nbytes if unsaved else 0)
 
-    def add(self, rows: Floats) -> None:
+    def add(self, rows: Floats, patience: int) -> None:
+        """Merging waits for `sync` or the next estimate, where it costs the hot path nothing or little."""
         with self.lock:
-            if self.unsaved is None:
-                self.unsaved = Spots()
-            self.unsaved.add(rows)
-            self.spots.add(rows)
+            self.unsaved = self.unsaved or Spots()
+            self.unsaved.add(rows, patience)
+            self.spots.add(rows, patience)
 
     def take_unsaved(self) -> Growth:
         with self.lock:
             unsaved, self.unsaved = self.unsaved or Spots(), None
-        return Growth(unsaved.rows(), round(unsaved.links))
+        self.spots.links()  # Merges what waits, on this thread.
+        return Growth(unsaved.rows(), unsaved.links())
 
     def put_back(self, growth: Growth) -> None:
         older = Spots()
         older.add(growth.rows)
-        older.links = growth.links
         with self.lock:
-            if newer := self.unsaved:
-                older.add(newer.rows())
-                older.links = growth.links + newer.links
+            if self.unsaved:
+                older.add(self.unsaved.rows())
             self.unsaved = older
 
     def follow(self, chunks: Sequence[Chunk], own_version: int | None = None) -> None:
@@ -69,7 +72,21 @@ class Layer:
             for chunk in chunks:
                 if chunk.version != own_version:
                     self.spots.add(chunk.rows)
+        self.has_angles |= any(not np.isnan(chunk.rows[:, AZIMUTH_DEG]).all() for chunk in chunks)
         self.loaded, self.version = True, chunks[-1].version if chunks else self.version
+
+
+def _worth_saving(layers: Sequence[Layer]) -> list[Layer]:
+    """Where a simulator draws a new layout at each step, only the latest few. The rest wait to be seen again."""
+    passing: Counter[tuple[str, str]] = Counter()
+    chosen = []
+    for layer in reversed(layers):
+        if layer.unsaved:
+            cell = layer.id.network, layer.id.cell
+            passing[cell] += layer.visits == 1
+            if layer.visits > 1 or passing[cell] <= PASSING_LAYOUTS_A_SYNC:
+                chosen.append(layer)
+    return chosen
 
 
 class MapMemory:
@@ -86,8 +103,9 @@ class MapMemory:
         """`links` is how many the caller may add, which says when to weigh the memory again."""
         with self._lock:
             layers = [self._layers.get(id_) or self._layers.setdefault(id_, Layer(id_)) for id_ in ids]
-            for id_ in ids:
-                self._layers.move_to_end(id_)
+            for layer in layers:
+                layer.visits += 1
+                self._layers.move_to_end(layer.id)
             while len(self._layers) > MAX_LAYERS:
                 self._layers.popitem(last=False)
             self._links_since_trim += links
@@ -110,7 +128,7 @@ class MapMemory:
     def sync(self) -> None:
         with self._lock:
             layers = list(self._layers.values())
-        unsaved = [layer for layer in layers if layer.unsaved]
+        unsaved = _worth_saving(layers)
         for start in range(0, len(unsaved), LAYERS_A_TRANSACTION):
             with self._exchanging:
                 self._push(unsaved[start : start + LAYERS_A_TRANSACTION])

@@ -7,13 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from remora.arrays import Bools, Floats, Ints
+from remora.arrays import Bools, Floats
 from remora.rem_store.database import Database
 from remora.rem_store.layers import layer_ids
 from remora.rem_store.map_memory import Layer, MapMemory
 from remora.rem_store.recent import Recent, Seen
-from remora.rem_store.spots import HEARD, as_rows
+from remora.rem_store.spots import HEARD
+from remora.rem_store.survey import ANY_AIMED, ANY_HEARD, ANY_OPEN, MAP_MAY_AIM, MAP_MAY_FILL, fill, survey
 from remora.report import Report
+
+LINKS_WAITING = 200_000  # Of one network, before a request has to merge them itself.
 
 
 class RadioMap:
@@ -44,20 +47,18 @@ class Visit:
 
     def __init__(self, radio_map: RadioMap, layers: list[Layer], report: Report) -> None:
         self._map, self._layers, self._report = radio_map, layers, report
-        heard, position_m = report.heard, report.ues.position_m
-        self._placed = position_m[:, 0] == position_m[:, 0]  # [ue]
-        self._measures = heard.any(axis=1)  # [ue]
-        self._any_placed = bool(self._placed.any())
-        # [ue, cell]. An absent link to a cell that is on means "not heard", unless the UE gave only its position.
-        self._open = ~heard & (report.cells.muted | (self._placed & ~self._measures)[:, None])
-        self._open_cells: list[bool] = self._open.any(axis=0).tolist()
+        self._position_m = np.ascontiguousarray(report.ues.position_m)
+        links = map(np.ascontiguousarray, (report.path_loss_db, report.azimuth_deg, report.elevation_deg))
+        self._rows, self._open, bits = survey(self._position_m, *links, report.cells.muted, report.cells.antennas)
+        self._bits: list[int] = bits.tolist()
+        self._muted: list[bool] = report.cells.muted.tolist()
+        self._aim = MAP_MAY_AIM if report.task == "muting" else 0
 
     @property
     def needs_load(self) -> bool:
         """Whether the database may know links or angles that this report lacks and the memory has not fetched."""
-        if not self._any_placed or all(layer.loaded for layer in self._layers):
-            return False
-        return any(self._open_cells) or self._unaimed() is not None
+        wanted = MAP_MAY_FILL | self._aim
+        return any(bits & wanted and not layer.loaded for bits, layer in zip(self._bits, self._layers, strict=True))
 
     def load(self) -> None:
         self._map._memory.load(self._layers)
@@ -69,82 +70,59 @@ class Visit:
         self._observe(now_s)
         return completed
 
-    def _unaimed(self) -> Bools | None:
-        """[ue, cell]: reported links whose angles would be of use. None if there are none."""
-        report = self._report
-        if report.task != "muting":
-            return None
-        unaimed = report.heard & np.isnan(report.azimuth_deg) & (report.cells.antennas > 1)
-        return unaimed if unaimed.any() else None
-
     def _filled(self, now_s: float) -> Report:
-        report, layers = self._report, self._layers
-        unaimed = self._unaimed() if self._any_placed and any(layer.spots.has_angles for layer in layers) else None
-        if unaimed is None and not any(self._open_cells):
-            for layer in layers:
-                layer.waking.rest()
-            return report
-        told = np.full((4, *self._open.shape), np.nan)  # Loss, doubt, azimuth and elevation.
-        unknown: dict[int, Ints] = {}
-        for cell, layer in enumerate(layers):
-            is_open, muted = self._open_cells[cell], report.cells.muted[cell]
-            if self._any_placed and (is_open or (unaimed is not None and layer.spots.has_angles)):
-                told[:, :, cell] = layer.spots.estimate(report.ues.position_m, report.cells.position_m[cell])
-            if is_open and muted and len(ues := self._recall(cell, told[:, :, cell], now_s)):
-                unknown[cell] = ues
+        report = self._report
+        links, unknown = None, []
+        for cell, (layer, bits) in enumerate(zip(self._layers, self._bits, strict=True)):
+            aim, still_open = bool(bits & self._aim) and layer.has_angles, bits & ANY_OPEN
+            if links is None and (aim or still_open):
+                links = np.array((report.path_loss_db, report.doubt_db, report.azimuth_deg, report.elevation_deg))
+            if aim or bits & MAP_MAY_FILL:
+                told = layer.spots.estimate(self._position_m, report.cells.position_m[cell])
+                still_open = fill(links, cell, self._open, told, aim)
+            if still_open and self._muted[cell] and layer.reports:
+                still_open = fill(links, cell, self._open, self._recalled(cell, now_s), False)
+            if still_open and self._muted[cell]:
+                unknown.append(cell)
             else:
                 layer.waking.rest()
-        filled = self._open & (told[0] < np.inf)
-        aimed = filled if unaimed is None else filled | unaimed
-        loss_db = np.where(filled, told[0], report.path_loss_db)
-        return replace(
-            report,
-            path_loss_db=loss_db,
-            doubt_db=np.where(filled, told[1], report.doubt_db),
-            azimuth_deg=np.where(aimed & np.isnan(report.azimuth_deg), told[2], report.azimuth_deg),
-            elevation_deg=np.where(aimed & np.isnan(report.elevation_deg), told[3], report.elevation_deg),
-            wake=self._wake(unknown, loss_db) if unknown else report.wake,
-        )
+        if links is None:
+            return report
+        filled = dict(zip(("path_loss_db", "doubt_db", "azimuth_deg", "elevation_deg"), links, strict=True))
+        return replace(report, **filled, wake=self._wake(unknown, links[0]) if unknown else report.wake)
 
-    def _recall(self, cell: int, told: Floats, now_s: float) -> Ints:
-        """Fills `told` [4, ue] from the last reports where the map is silent. Returns the UEs still unknown."""
-        ues = (self._open[:, cell] & np.isnan(told[0])).nonzero()[0]
-        if len(ues) and (serials := tuple(self._layers[cell].reports)):
-            ids = [layer.id for layer in self._layers]
-            told[:, ues] = self._map._recent.recall(serials, self._report, ids, cell, ues, now_s)
-            return ues[np.isnan(told[0, ues])]
-        return ues
+    def _recalled(self, cell: int, now_s: float) -> Floats:
+        serials, ids = tuple(self._layers[cell].reports), [layer.id for layer in self._layers]
+        return self._map._recent.recall(serials, self._report, ids, cell, self._open[:, cell].nonzero()[0], now_s)
 
-    def _wake(self, unknown: dict[int, Ints], loss_db: Floats) -> Bools:
+    def _wake(self, cells: list[int], loss_db: Floats) -> Bools:
+        """For muted `cells` with links that are still open."""
         report, wake = self._report, self._report.wake.copy()
         on = ~report.cells.muted
         stranded = ~(loss_db[:, on] < np.inf).any(axis=1)  # [ue]
-        offset_m = report.ues.position_m[:, None] - report.cells.position_m
+        offset_m = self._position_m[:, None] - report.cells.position_m
         distance_m = np.hypot(offset_m[..., 0], offset_m[..., 1])  # [ue, cell]
-        # Only a UE that measures can teach the map, so only such a one can be sure to stop asking.
-        nearest_on_m = np.where(self._measures, np.fmin.reduce(distance_m[:, on], axis=1, initial=np.inf), 0)
-        for cell, ues in unknown.items():
+        # Only a UE that measures can teach the map, so only such a one is sure to stop asking.
+        nearest_on_m = np.where(report.heard.any(axis=1), np.fmin.reduce(distance_m[:, on], axis=1, initial=np.inf), 0)
+        for cell in cells:
+            ues = self._open[:, cell]
             pressing = bool((distance_m[ues, cell] < nearest_on_m[ues]).any())
-            wake[cell] |= self._layers[cell].waking.wanted(len(ues), int(stranded[ues].sum()), pressing)
+            wake[cell] |= self._layers[cell].waking.wanted(int(ues.sum()), int(stranded[ues].sum()), pressing)
         return wake
 
     def _observe(self, now_s: float) -> None:
         report, layers = self._report, self._layers
+        if not len(report.ues):
+            return
         links = report.path_loss_db, report.azimuth_deg, report.elevation_deg
-        on = (~report.cells.muted).tolist()
-        if self._any_placed:
-            rows = as_rows(report.ues.position_m, *links)  # [cell, ue, column]
-            anyone_hears = report.heard.any(axis=0).tolist()
-            for cell, layer in enumerate(layers if rows.shape[1] else ()):
-                # A cell that nobody hears may be muted, unless the report says that it is not.
-                if on[cell] and (anyone_hears[cell] or report.mute_state_given):
-                    layer.add(rows[cell])
-                elif anyone_hears[cell]:
-                    layer.add(rows[cell][rows[cell, :, HEARD] > 0])
-        if len(report.ues):
-            seen = Seen(now_s, [layer.id for layer in layers], on, report.ues.ids, report.ues.position_m, links)
-            with self._map._lock:
-                serial = self._map._recent.add(seen)
-            for layer, is_on in zip(layers, on, strict=True):
-                if is_on:
-                    layer.reports.appendleft(serial)
+        seen = Seen(now_s, [layer.id for layer in layers], self._muted, report.ues.ids, self._position_m, links)
+        with self._map._lock:
+            serial = self._map._recent.add(seen)
+        patience = LINKS_WAITING // len(layers)
+        for layer, bits, muted, rows in zip(layers, self._bits, self._muted, self._rows, strict=True):
+            if not muted:
+                layer.reports.appendleft(serial)
+            # A cell that nobody hears may be muted, unless the report says that it is not.
+            if len(rows) and (bits & ANY_HEARD or (report.mute_state_given and not muted)):
+                layer.add(rows[rows[:, HEARD] > 0] if muted else rows, patience)
+                layer.has_angles |= bool(bits & ANY_AIMED)

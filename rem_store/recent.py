@@ -21,7 +21,7 @@ LEAST_DOUBT_DB = 2.0
 class Seen:
     at_s: float
     layers: Sequence[Hashable]  # [cell]
-    on: list[bool]  # [cell]
+    muted: list[bool]  # [cell]
     ue_ids: list[str]
     position_m: Floats
     links: tuple[Floats, Floats, Floats]  # Loss, azimuth and elevation, [ue, cell].
@@ -50,28 +50,28 @@ class Recent:
     def recall(
         self, serials: Iterable[int], report: Report, layers: Sequence[Hashable], cell: int, ues: Ints, now_s: float
     ) -> Floats:
-        """[4, len(ues)] as `Spots.estimate` gives it, from the first of `serials` that has each UE."""
-        result = np.full((4, len(ues)), np.nan)
-        sought = {report.ues.ids[ue]: place for place, ue in enumerate(ues.tolist())}
+        """[4, ue] as `Spots.estimate` gives it, from the first of `serials` that has each of `ues`."""
+        result = np.full((4, len(report.ues)), np.nan)
+        sought = {report.ues.ids[ue]: ue for ue in ues.tolist()}
         for serial in serials:
             seen = self._seen.get(serial)
             if seen is None or not sought or now_s - seen.at_s > RECENT_S:
                 break
             if sought.keys().isdisjoint(seen.ue_ids):
                 continue
-            then, places = np.array([(row, sought.pop(id_)) for row, id_ in enumerate(seen.ue_ids) if id_ in sought]).T
-            moved_m = np.hypot(*(report.ues.position_m[ues[places]] - seen.position_m[then]).T)
-            change_db = _change_db(seen, then, report, layers, ues[places])
+            then, now = np.array([(row, sought.pop(id_)) for row, id_ in enumerate(seen.ue_ids) if id_ in sought]).T
+            moved_m = np.hypot(*(report.ues.position_m[now] - seen.position_m[then]).T)
+            change_db = _change_db(seen, then, report, layers, now)
             loss_db, azimuth_deg, elevation_deg = (links[then, seen.layers.index(layers[cell])] for links in seen.links)
             doubt_db = (LEAST_DOUBT_DB + 2 * change_db + np.fmax(moved_m, 0) / 2).round(1)
             still = ~(moved_m > MOVED_M) & (change_db <= MOVED_DB)
-            result[:, places[still]] = np.array([loss_db, doubt_db, azimuth_deg, elevation_deg])[:, still]
+            result[:, now[still]] = np.array([loss_db, doubt_db, azimuth_deg, elevation_deg])[:, still]
         return result
 
 
 def _change_db(seen: Seen, then: Ints, report: Report, layers: Sequence[Hashable], now: Ints) -> Floats:
     """[ue]: the mean change of the links to cells that are on in both reports. Infinite if none of them is left."""
-    column = {layer: i for i, layer in enumerate(seen.layers) if seen.on[i]}
+    column = {layer: i for i, layer in enumerate(seen.layers) if not seen.muted[i]}
     shared = [i for i in np.flatnonzero(~report.cells.muted).tolist() if layers[i] in column]
     before_db = seen.links[0][then][:, [column[layers[i]] for i in shared]]
     after_db = report.path_loss_db[now][:, shared]

@@ -35,7 +35,7 @@ class Rem:
             migrate(self.database, create)
         finally:
             if not self.database.ready:
-                self.database.engine.dispose()
+                self.database.close()
 
     @cached_property
     def map(self) -> "RadioMap":
@@ -51,7 +51,7 @@ class Rem:
 
     def close(self) -> None:
         """Stores nothing: `sync` first if the map has observed reports."""
-        self.database.engine.dispose()
+        self.database.close()
 
     def __enter__(self) -> Self:
         return self

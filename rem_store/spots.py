@@ -34,77 +34,74 @@ Index = NDArray[np.int32]
 class Spots:
     """Safe to share between threads."""
 
-    __slots__ = ("_count", "_heads", "_lock", "_next", "_rows", "_square_m", "has_angles", "links")
+    __slots__ = ("_count", "_heads", "_links", "_lock", "_next", "_rows", "_square_m", "_waiting", "_waiting_rows")
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._square_m = SQUARE_M
-        self.has_angles = False
-        self.links = 0.0  # The weight of all that was added and heard.
-        self._allocate(16)
-
-    def __len__(self) -> int:
-        return self._count
+        self._count = self._waiting_rows = 0
+        self._links = 0.0
+        self._waiting: list[Floats] = []
+        self._rows, self._heads, self._next = _NO_ROOM
 
     @property
     def nbytes(self) -> int:
-        return len(self._next) * (8 * COLUMNS + 4 + 8)
+        return len(self._next) * (8 * COLUMNS + 4 + 8) + self._waiting_rows * 8 * COLUMNS
+
+    def add(self, rows: Floats, patience: int = 0) -> None:
+        """Merge in spots or single reports, [any, COLUMNS]. Up to `patience` rows may wait until they are read."""
+        with self._lock:
+            self._waiting.append(rows)
+            self._waiting_rows += len(rows) + 2  # Two rows weigh as much as an array's header.
+            if self._waiting_rows > patience:
+                self._settle()
 
     def rows(self) -> Floats:
         """[spot, COLUMNS]"""
         with self._lock:
+            self._settle()
             return self._rows[: self._count].copy()
 
-    def add(self, rows: Floats) -> None:
-        """Merge in spots or single reports, [any, COLUMNS]."""
+    def links(self) -> int:
+        """How many heard links have been added, where a spot counts as its weight."""
         with self._lock:
-            while len(rows := self._fill(rows)):
-                old, capacity = self._rows, len(self._rows)
-                if capacity >= MAX_SPOTS:
-                    self._square_m *= 2
-                self._allocate(min(MAX_SPOTS, 4 * capacity))
-                links = self.links
-                self._fill(old)
-                self.links = links
+            self._settle()
+            return round(self._links)
 
     def estimate(self, position_m: Floats, cell_m: Floats) -> Floats:
         """[4, position]: loss, doubt, azimuth and elevation. The loss is infinite if unheard, NaN if unknown."""
         with self._lock:
+            self._settle()
             return _estimate(self._rows, self._heads, self._next, self._square_m, position_m, cell_m[0], cell_m[1])
 
-    def _allocate(self, capacity: int) -> None:
-        self._count = 0
-        self._rows = np.empty((capacity, COLUMNS))
-        # A hash table of buckets, each a chain of spots. Spots count from 1, so that 0 ends a chain.
-        self._heads = np.zeros(2 * capacity, dtype=np.int32)
-        self._next = np.empty(capacity, dtype=np.int32)
+    def _settle(self) -> None:
+        if not self._waiting:
+            return
+        rows = self._waiting[0] if len(self._waiting) == 1 else np.concatenate(self._waiting)
+        self._waiting, self._waiting_rows = [], 0
+        while True:
+            taken, links = self._fill(rows)
+            self._links += links
+            if not len(rows := rows[taken:]):
+                return
+            old = self._rows
+            if len(old) >= MAX_SPOTS:
+                self._square_m *= 2
+            self._count, (self._rows, self._heads, self._next) = 0, _room(min(MAX_SPOTS, max(16, 4 * len(old))))
+            self._fill(old)
 
-    def _fill(self, rows: Floats) -> Floats:
-        """Returns the rows for which there was no room."""
-        added = _add(self._rows, self._heads, self._next, self._count, self._square_m, rows)
-        taken, self._count, links, angles = added
-        self.links += links
-        self.has_angles |= angles
-        return rows[taken:]
+    def _fill(self, rows: Floats) -> tuple[int, float]:
+        """Returns for how many rows there was room, and their weight of heard links."""
+        taken, self._count, links = _add(self._rows, self._heads, self._next, self._count, self._square_m, rows)
+        return taken, links
 
 
-@njit(cache=True, nogil=True)
-def as_rows(position_m: Floats, loss_db: Floats, azimuth_deg: Floats, elevation_deg: Floats) -> Floats:
-    """[cell, ue, COLUMNS] from the links [ue, cell] of those UEs that have a position and measure anything."""
-    ues, cells = loss_db.shape
-    rows = np.zeros((cells, ues, COLUMNS))
-    kept = 0
-    for ue in range(ues):
-        measures = False
-        for cell in range(cells):
-            heard = loss_db[ue, cell] < np.inf
-            measures |= heard
-            row = rows[cell, kept]
-            row[X_M], row[Y_M], row[HEARD], row[MISSED] = position_m[ue, 0], position_m[ue, 1], heard, not heard
-            row[LOSS_DB] = loss_db[ue, cell] if heard else 0.0
-            row[AZIMUTH_DEG], row[ELEVATION_DEG] = azimuth_deg[ue, cell], elevation_deg[ue, cell]
-        kept += measures and not np.isnan(position_m[ue, 0])
-    return rows[:, :kept].copy()
+def _room(spots: int) -> tuple[Floats, Index, Index]:
+    """The spots, and a hash table of buckets that each head a chain of them. Links count from 1, and 0 ends a chain."""
+    return np.empty((spots, COLUMNS)), np.zeros(max(1, 2 * spots), dtype=np.int32), np.empty(spots, dtype=np.int32)
+
+
+_NO_ROOM = _room(0)
 
 
 @njit(cache=True, nogil=True)
@@ -115,8 +112,8 @@ def _slot(heads: Index, bucket_x: int, bucket_y: int) -> int:
 @njit(cache=True, nogil=True)
 def _add(
     spots: Floats, heads: Index, next_: Index, count: int, square_m: float, rows: Floats
-) -> tuple[int, int, float, bool]:
-    links, angles, per_m = 0.0, False, 1 / square_m
+) -> tuple[int, int, float]:
+    links, per_m = 0.0, 1 / square_m
     for i in range(len(rows)):
         square_x, square_y = np.floor(rows[i, X_M] * per_m), np.floor(rows[i, Y_M] * per_m)
         slot = _slot(heads, int(square_x) // BUCKET_SQUARES, int(square_y) // BUCKET_SQUARES)
@@ -126,15 +123,14 @@ def _add(
         if k >= 0:
             _merge(spots[k], rows[i])
         elif count == len(spots):
-            return i, count, links, angles
+            return i, count, links
         else:
             for column in range(COLUMNS):
                 spots[count, column] = rows[i, column]
             next_[count], heads[slot] = heads[slot], count + 1
             count += 1
-        angles |= not np.isnan(rows[i, AZIMUTH_DEG])
         links += rows[i, HEARD]
-    return len(rows), count, links, angles
+    return len(rows), count, links
 
 
 @njit(cache=True, nogil=True)

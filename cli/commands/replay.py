@@ -34,7 +34,7 @@ def replay(
     cell_columns: files.CellColumns = None,
     origin: files.Origin = None,
     time_format: Annotated[
-        str | None, typer.Option(help="As for strptime: '%d/%m/%Y %H:%M:%S'.", rich_help_panel="Reading the files")
+        str | None, typer.Option(help="'%d/%m/%Y %H:%M:%S', or s, ms or days.", rich_help_panel="Reading the files")
     ] = None,
     decimal: files.Decimal = None,
     encoding: files.Encoding = "utf-8-sig",

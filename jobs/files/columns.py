@@ -29,6 +29,7 @@ LOG_FIELDS = {
     "rsrp_dbm_by_cell": ("rsrp_dbm.*",),
     "path_loss_db_by_cell": ("path_loss_db.*",),
 }
+TEXT_FIELDS = ("time", "date", "ue", "cell", "neighbour", "id", "carrier")
 NUMBERED = ("neighbour", "neighbour_rsrp_dbm")
 BY_CELL = ("rsrp_dbm_by_cell", "path_loss_db_by_cell")
 

@@ -1,15 +1,17 @@
 """A measurement log as a stream of clean readings, with what was skipped counted by cause."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from remora.errors import RemoraError
 from remora.jobs.files.cell_list import CELL_FIELDS, CellList, read_setting
-from remora.jobs.files.columns import BY_CELL, LOG_FIELDS, NUMBERED, plain, read_mapping
+from remora.jobs.files.columns import BY_CELL, LOG_FIELDS, NUMBERED, read_mapping
 from remora.jobs.files.frame import Frame, Pair, position_fields, read_origin
 from remora.jobs.files.tables import Columns, Row, Spelling, Table
 from remora.jobs.files.values import Skip, identifier, number, time_s
@@ -61,12 +63,14 @@ class Counts:
     rows: int = 0
     used_rows: int = 0
     links: int = 0
+    one_ue: bool = False  # No column names the UE, as in a drive test.
     skipped_rows: Skipped = field(default_factory=Skipped)
     skipped_links: Skipped = field(default_factory=Skipped)  # In rows that were used.
 
     def describe(self) -> dict[str, Any]:
         skipped = {"skipped_rows": self.skipped_rows.describe(), "skipped_links": self.skipped_links.describe()}
-        return {"rows": self.rows, "used_rows": self.used_rows, "links": self.links, **skipped}
+        notes = ["No column names the UE, so all rows are one UE's. If not, give --column ue=NAME."] * self.one_ue
+        return {"rows": self.rows, "used_rows": self.used_rows, "links": self.links, **skipped, "notes": notes}
 
 
 def _has_links(columns: Columns) -> bool:
@@ -128,6 +132,7 @@ class LogReader:
             raise Skip(row.fault, suspect=row.fault != "missing fields")
         columns, values, mark = row.layout.columns, row.values, row.layout.decimal
         at_s, ue = self._when_and_who(row) if self._replaying else (0.0, "")
+        counts.one_ue |= self._replaying and "ue" not in columns
         position_m = self.frame.position_m(row, position_fields(columns, self._mapping))
         if position_m is None and not (self._replaying and _has_links(columns)):
             raise Skip("no position")
@@ -153,11 +158,9 @@ class LogReader:
         columns = row.layout.columns
         places = [columns[name][""] for name in ("date", "time") if name in columns]
         text = " ".join(str(row.values[place]).strip() for place in places)
-        at_s = time_s(text.strip(), self._spelling.time_format)
+        at_s = time_s(text.strip(), self._spelling.time_format, _time_unit(row.layout.header[places[-1]]))
         if at_s is None:
             raise Skip("no time")
-        if at_s < 1e9 and text.replace(".", "").isdigit() and plain(row.layout.header[places[-1]]).endswith("ms"):
-            at_s /= 1000
         ue = identifier(row.values[columns["ue"][""]]) if "ue" in columns else "ue"
         if ue is None:
             raise Skip("no UE id")
@@ -185,6 +188,12 @@ class LogReader:
         if not PATH_LOSS_RANGE_DB[0] < loss_db < PATH_LOSS_RANGE_DB[1]:
             raise Skip("a path loss out of range; give positive dB, such as 96.5", loss_db, suspect=True)
         return id_, loss_db
+
+
+@lru_cache(maxsize=16)
+def _time_unit(name: str) -> str | None:
+    found = re.search(r"[_ (\[](m?s)[)\]]?$", name.strip().lower())
+    return found[1] if found else None
 
 
 def _links(row: Row) -> Iterator[tuple[Any, Any, bool]]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from remora.errors import RemoraError
-from remora.jobs.files.columns import find_columns
+from remora.jobs.files.columns import TEXT_FIELDS, find_columns
 from remora.jobs.files.values import decimal_mark
 from remora.limits import MAX_BODY_BYTES
 
@@ -115,7 +115,9 @@ class Table:
         reader = csv.reader(remembered(chain(body, rest)), delimiter=separator, skipinitialspace=True, strict=True)
         width, line = len(header), start + 1
         try:
-            sample = chain.from_iterable(csv.reader(body, delimiter=separator, skipinitialspace=True))
+            places = [i for name in columns if name not in TEXT_FIELDS for i in columns[name].values()]
+            first_rows = csv.reader(body, delimiter=separator, skipinitialspace=True)
+            sample = (values[i] for values in first_rows for i in places if i < len(values))
             layout = Layout(header, columns, self.spelling.decimal or decimal_mark(sample))
             for values in reader:
                 line, fault = start + 1 + reader.line_num, None

@@ -2,8 +2,9 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,9 @@ from remora.limits import MAX_ID_LENGTH
 
 MISSING = frozenset(("", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"))
 NO_ID = frozenset(("-1", "2147483647", "9223372036854775807"))  # What Android writes before a UE attaches.
+UNITS_S = {"s": 1.0, "ms": 1e-3, "days": 86400.0}
+EPOCH = datetime(1970, 1, 1)
+SPREADSHEET_1970 = 25569  # Days.
 
 _NUMBER = re.compile(r"'?([-+]?[\d.,]+(?:e[-+]?\d+)?)(?:dbm?|m|°)?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
@@ -45,7 +49,7 @@ def number(value: Any, mark: str | None = ".") -> float | None:
 
 
 def _spelt_number(value: str, mark: str | None) -> float:
-    text = value.strip().casefold()
+    text = unicodedata.normalize("NFKC", value).strip().casefold()
     if text in MISSING:
         return math.nan
     if found := _NUMBER.fullmatch(re.sub(r"\s|(?<=\d)['’](?=\d{3})", "", text).replace("−", "-").replace("–", "-")):
@@ -73,31 +77,39 @@ def identifier(value: str | float | None) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def time_s(text: str, time_format: str | None = None) -> float | None:
-    """Seconds since 1970; None where the value is missing. A time with no zone is read as UTC."""
+def time_s(text: str, time_format: str | None = None, unit: str | None = None) -> float | None:
+    """Seconds since 1970; None where the value is missing. A time with no zone is read as UTC.
+
+    `unit` is what a bare number counts, as far as the column's name tells. `time_format` may be a unit too.
+    """
     if text.casefold() in MISSING:
         return None
     try:
-        if time_format:
+        if time_format and time_format not in UNITS_S:
             moment = datetime.strptime(text, time_format)
-        elif re.fullmatch(r"\d+([.,]\d+)?", text) and not re.fullmatch(r"20\d{12}", text):
-            seconds = float(text.replace(",", "."))
-            while seconds >= 1e11:  # Past the year 5000: milli-, micro- or nanoseconds.
-                seconds /= 1000
-            return seconds
+        elif re.fullmatch(r"-?\d+([.,]\d+)?(e[-+]?\d+)?", text, re.IGNORECASE) and not re.fullmatch(r"20\d{12}", text):
+            moment = EPOCH + timedelta(seconds=_count_s(text, time_format or unit))
         else:
             moment = _moment(text)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).timestamp()
     except (ValueError, OverflowError):
         raise Skip("not a time; give --time-format", text, suspect=True) from None
+
+
+def _count_s(text: str, unit: str | None) -> float:
+    count = float(text.replace(",", "."))
+    if unit:
+        return (count - SPREADSHEET_1970 if unit == "days" else count) * UNITS_S[unit]
+    if re.fullmatch(r"[3-5]\d{4}[.,]\d{4,}", text):
+        raise RemoraError(f"{text} may be seconds or a spreadsheet's date: give --time-format s or --time-format days")
+    return next((count / scale for scale in (1, 1e3, 1e6) if count / scale < 1e11), count / 1e9)  # By the year 5000.
 
 
 def _moment(text: str) -> datetime:
     if found := _YEAR_FIRST.fullmatch(text):
         year, month, day, hour, minute, second = map(int, found.groups()[:6])
         return datetime(year, month, day, hour, minute, second, int(f"{found[7] or '':0<6.6}"))
-    epoch = datetime(1970, 1, 1)
-    moment = parser.parse(text, default=epoch)
-    if re.match(r"\d\d?[-./]\d\d?[-./]\d", text) and parser.parse(text, default=epoch, dayfirst=True) != moment:
+    moment = parser.parse(text, default=EPOCH)
+    if re.match(r"\d\d?[-./]\d\d?[-./]\d", text) and parser.parse(text, default=EPOCH, dayfirst=True) != moment:
         raise RemoraError(f"in {text!r} the day or the month may come first: give --time-format '%d/%m/%Y %H:%M:%S'")
     return moment

@@ -10,7 +10,7 @@ from remora.rem_store.database import Database
 from remora.rem_store.errors import Unavailable
 from remora.rem_store.radio_map import RadioMap
 from remora.rem_store.rem import Rem
-from remora.rem_store.schema import map_chunks
+from remora.rem_store.schema import map_chunks, map_layers
 from support.records import PICO, request, ue
 
 NEAR_PICO = (290, 0)
@@ -196,8 +196,8 @@ def test_memory_is_flat_under_ever_new_ids_layouts_and_networks(tell, monkeypatc
     traced_after(range(2))
     tracemalloc.start()
     try:
-        warm = traced_after(range(200))
-        assert traced_after(range(200, 700)) - warm < 50_000  # A step's own layers take about 8,000.
+        warm = traced_after(range(300))
+        assert traced_after(range(300, 700)) - warm < 50_000  # A step's own layers take over 4,000.
     finally:
         tracemalloc.stop()
 
@@ -233,3 +233,15 @@ def test_what_was_seen_while_the_database_was_away_is_stored_later(db_url):
 
     with Rem.open(db_url) as later:
         assert loss_at(later, (50, 0)) == 88
+
+
+def test_passing_layouts_are_stored_only_when_they_come_back(rem):
+    def report_at(x_m):
+        rem.map.complete("n", read_report(request([ue("a", (0, 0), macro=80, pico=90)], pico=PICO | {"x_m": x_m})))
+
+    for x_m in (*range(50), 7, *range(50, 60)):
+        report_at(x_m)
+    rem.sync()
+
+    with rem.database.reading() as connection:
+        assert set(connection.scalars(select(map_layers.c.x_m).filter_by(cell="pico"))) == {7, 56, 57, 58, 59}
