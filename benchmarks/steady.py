@@ -1,14 +1,15 @@
 """Handovers and on/off switches with walking and driving UEs, against deciding afresh at each step, through HTTP.
 
-    python benchmarks/steady.py [SCENARIO ...] [--runs 10] [--steps 60]
+    python benchmarks/steady.py [SCENARIO ...] [--runs 8] [--steps 120]
 
-Both arms see the same UEs make the same moves, on held-out positions. The steady arm reports its present state, and
-its muted cells are not measured. The afresh arm reports no state and measures every cell, muted or not, so it never
-has to wake a cell to look. Each run starts with an empty map.
+Every arm sees the same UEs make the same moves, on held-out positions. Deciding afresh reports no state and measures
+every cell, muted or not. The other arms report their state, and differ in what they know of a muted cell's links.
 """
 
 import argparse
 import tempfile
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -16,44 +17,54 @@ from remora.client import Client
 from remora.jobs.evaluate.summary import Bootstrap
 from remora.jobs.local_controller import local_controller
 from remora.simulator.ran import run
-from remora.simulator.scenario import load_scenario
+from remora.simulator.scenario import Scenario, load_scenario
 
-SCENARIOS = ["hetnet", "hetnet-large", "madrid", "urban"]
+SCENARIOS = ["madrid", "hetnet", "hetnet-large"]
+ARMS = ["measured", "from a surveyed map", "from an empty map"]
+SURVEYED_POINTS = 2_000
 
 
-def compare(client: Client, name: str, runs: int, steps: int) -> str:
-    scenario, bootstrap = load_scenario(name), Bootstrap(runs)
-    steady, afresh = (
-        [
-            run(scenario, client, steps, network=f"{name}-{mode}-{seed}", seed=seed, split="test", mode=mode)
-            for seed in range(runs)
-        ]
-        for mode in ("moving", "stateless")
-    )
-    entries = [name]
-    for figure in ("handovers", "switches", "reward", "floors_met"):
-        if figure not in steady[0]:
-            entries.append("")
-            continue
-        now, before = (np.array([summary[figure] for summary in arm]) for arm in (steady, afresh))
-        change = bootstrap.ratio(now - before, before)
-        counts = f"{before.sum()} → {now.sum()}, " if before.dtype.kind == "i" else ""
-        bounds = " ({low:+.1%} to {high:+.1%})".format_map(change) if change and change["low"] is not None else ""
-        entries.append(f"{counts}{change['mean']:+.1%}{bounds}" if change else counts)
-    return f"| {' | '.join(entries)} |"
+def run_arm(client: Client, scenario: Scenario, arm: str, seed: int, steps: int) -> dict[str, Any]:
+    network = f"{scenario.name}, {arm}, {seed}"
+    if arm == "from a surveyed map":  # The same cells, with other positions.
+        survey = scenario.changed(ues={"count": SURVEYED_POINTS})
+        client.decide(survey.drop(seed, "train" if scenario.has_fixed_layout else "test").request(network=network))
+    scenario = scenario.changed(reports={"hears_muted": arm == "measured"})
+    mode = "stateless" if arm == "afresh" else "moving"
+    return run(scenario, client, steps, network=network, seed=seed, split="test", mode=mode)
+
+
+def change(steady: list[dict[str, Any]], afresh: list[dict[str, Any]], figure: str) -> str:
+    if figure not in steady[0]:
+        return ""
+    now, before = (np.array([summary[figure] for summary in arm]) for arm in (steady, afresh))
+    interval = Bootstrap(len(now)).ratio(now - before, before)
+    if interval is None or interval["low"] is None:
+        return f"{before.mean():.4g} to {now.mean():.4g}"
+    form = "+.0%" if before.dtype.kind == "i" else "+.1%"
+    return "{} ({} to {})".format(*(format(interval[part], form) for part in ("mean", "low", "high")))
+
+
+def rows(client: Client, scenario: Scenario, runs: int, steps: int) -> Iterator[list[str]]:
+    afresh = [run_arm(client, scenario, "afresh", seed, steps) for seed in range(runs)]
+    for arm in ARMS:
+        steady = [run_arm(client, scenario, arm, seed, steps) for seed in range(runs)]
+        figures = (change(steady, afresh, figure) for figure in ("handovers", "switches", "reward", "floors_met"))
+        yield [f"`{scenario.name}`", arm, *figures]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=SCENARIOS)
-    parser.add_argument("--runs", type=int, default=10)
-    parser.add_argument("--steps", type=int, default=60)
+    parser.add_argument("--runs", type=int, default=8)
+    parser.add_argument("--steps", type=int, default=120)
     arguments = parser.parse_args()
-    print("| Scenario | Handovers | On/off switches | Reward | Floors met |\n|---|---|---|---|---|")
+    print("| Scenario | Muted cells' links | Handovers | On/off switches | Reward | Floors met |\n" + "|---" * 6 + "|")
     with (
         tempfile.TemporaryDirectory() as folder,
-        local_controller(f"sqlite:///{folder}/rem.db") as url,
+        local_controller(f"sqlite:///{folder}/rem.db", "--commit-wait-ms", "30000") as url,
         Client(url, timeout_s=60) as client,
     ):
-        for name in arguments.scenarios:
-            print(compare(client, name, arguments.runs, arguments.steps), flush=True)
+        for scenario in map(load_scenario, arguments.scenarios):
+            for row in rows(client, scenario, arguments.runs, arguments.steps):
+                print(f"| {' | '.join(row)} |", flush=True)

@@ -82,7 +82,7 @@ class Drop:
         reports, cells = self.scenario.reports, self.layout.cells
         loss_db = self.paths.loss_db()
         loss_db = np.round(np.maximum(loss_db + rng.normal(0, reports.link_error_db, loss_db.shape), 1), 2)
-        if self.present is not None:
+        if self.present is not None and not reports.hears_muted:
             loss_db[:, self.present.muted] = np.inf
         heard = np.isfinite(loss_db)
         if reports.neighbours:

@@ -94,7 +94,7 @@ def _best(drop: Drop, actions: list[Action]) -> Action:
 
 
 def _seat(truth: Report, start: Action) -> Action:
-    """UEs that would lose most on their next cell choose first. A free subchannel is the one least used in the network."""
+    """UEs that would lose most on their next cell choose first. Of free subchannels they take the least used."""
     serving, subchannel, muted = start.serving.copy(), np.array(start.subchannel), start.muted.copy()
     taken = np.zeros((len(truth.cells), truth.subchannels), dtype=bool)
     taken[serving[start.assigned], subchannel[start.assigned]] = True

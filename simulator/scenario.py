@@ -56,6 +56,10 @@ class Scenario(Section):
             settings[key] = {**(settings.get(key) or {}), **value} if isinstance(value, dict) else value
         return self.model_validate(settings)
 
+    @property
+    def has_fixed_layout(self) -> bool:
+        return self.channel.site is not None or all(group.x_m is not None for group in self.cells)
+
     def listed_cells(self) -> list[dict[str, Any]]:
         """The cells as a request lists them, before they are placed. A group of several numbers its ids from 1."""
         return [

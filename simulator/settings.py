@@ -69,6 +69,8 @@ class Reports(Section):
     """Muting: the strongest path's departure angles, and how each cell's array stands."""
     neighbours: Annotated[int, Field(ge=1)] | None = None
     """A UE reports only this many of its strongest cells."""
+    hears_muted: bool = False
+    """Muted cells can still be measured, as where they send discovery signals."""
     link_error_db: Annotated[Number, Field(ge=0, le=20)] = 0.0
     position_error_m: Distance = 0.0
     """The root mean square distance from the true position."""

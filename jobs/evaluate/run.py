@@ -4,12 +4,21 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from remora.client import Client
 from remora.errors import RemoraError
 from remora.jobs.evaluate.contenders import Choice, Contender, baselines, default_models, named_model, own_policy
-from remora.jobs.evaluate.scoring import BASELINE, OPTIMUM, Case, score_drop
+from remora.jobs.evaluate.scoring import (
+    BASELINE,
+    BEST_FIXED,
+    OPTIMUM,
+    Case,
+    best_fixed_pattern,
+    score_drop,
+    score_pattern,
+)
 from remora.jobs.evaluate.summary import summarise
 from remora.jobs.parallel import parallel_map
 from remora.rem_store.rem import Rem
@@ -45,18 +54,26 @@ def evaluate(
     network, task = network or scenario.name, scenario.task
     contenders = _in_process(scenario, settings, client is not None, rem, network)
     asked = {f"{model or 'active'} (HTTP)": model for model in settings.models or [None]} if client else {}
-    cases = [Case(seed) for seed in range(settings.seed, settings.seed + settings.drops)]
+    seeds = range(settings.seed, settings.seed + settings.drops)
+    cases = [Case(seed) for seed in seeds]
     if client or rem:  # Before the workers start, so that they do not slow the controller's answers.
-        cases = [_prepare(scenario.drop(case.seed), case.seed, client, asked, rem, network) for case in cases]
+        cases = [_prepare(scenario.drop(seed), seed, client, asked, rem, network) for seed in seeds]
     scored = []
     work = partial(score_drop, scenario, contenders, settings.draws, settings.with_optimum)
     for scores in parallel_map(work, cases, jobs, ray):
         scored.append(scores)
         progress(len(scored) / len(cases))
+    fixed = best_fixed_pattern(scenario, scored)
+    if fixed:
+        again = parallel_map(partial(score_pattern, scenario, fixed, settings.draws), seeds, jobs, ray)
+        for scores, score in zip(scored, again, strict=True):
+            scores[BEST_FIXED] = score
+            scores[OPTIMUM] = scores.pop(OPTIMUM)  # It stays the last row.
     kinds = dict.fromkeys(asked, "controller") | {each.name: each.kind for each in contenders}
-    kinds |= {BASELINE[task]: "baseline", OPTIMUM: "optimum"}
-    about = {"scenario": scenario.name, "task": task, "drops": settings.drops, "seed": settings.seed}
+    kinds |= {BASELINE[task]: "baseline", BEST_FIXED: "baseline", OPTIMUM: "optimum"}
+    about: dict[str, Any] = {"scenario": scenario.name, "task": task, "drops": settings.drops, "seed": settings.seed}
     about |= {"draws": settings.draws if task == "muting" else None, "unit": UNITS[task], "baseline": BASELINE[task]}
+    about["best_fixed_mutes"] = fixed and [cell["id"] for cell in compress(scenario.listed_cells(), fixed)]
     return about | {"policies": summarise(scored, BASELINE[task], kinds)}
 
 

@@ -1,6 +1,7 @@
 """One held-out drop: every contender's action, the optimum, and what the simulator measures for each."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,6 +9,8 @@ from functools import partial
 import numpy as np
 
 from remora.action import Action, Measurement
+from remora.arrays import Floats
+from remora.coverage import attach
 from remora.jobs.evaluate.contenders import Choice, Contender
 from remora.models.association import promises as association_promises
 from remora.models.association import reference as association_reference
@@ -23,7 +26,9 @@ from remora.simulator.scenario import Scenario
 # The best of many noisy runs is partly luck, so the search picks on one set of fading draws and is scored on another.
 PICKING_SEED, SCORING_SEED = 1, 2
 BASELINE = {"association": "ran-rule", "muting": "all-on"}
-OPTIMUM = "optimum"
+OPTIMUM, BEST_FIXED = "optimum", "best-fixed"
+
+Pattern = tuple[bool, ...]
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Score:
     figures: dict[str, float]  # NaN where one cannot be known.
     fallback: str
     version: str
+    searched: Mapping[Pattern, float]  # By the muting optimum; else empty.
 
 
 def score_drop(
@@ -48,9 +54,10 @@ def score_drop(
     choices = {**case.answers, **{each.name: each.choose(seen or drop.report) for each in contenders}}
     judged_on = dict.fromkeys(choices, seen)
     choices[BASELINE[scenario.task]] = Choice(baseline(drop))
+    searched: dict[Pattern, float] = {}
     if with_optimum:
         started_s = time.perf_counter()
-        choices[OPTIMUM] = Choice(optimum(drop, draws), time.perf_counter() - started_s)
+        choices[OPTIMUM] = Choice(_optimum(drop, draws, searched), time.perf_counter() - started_s)
 
     measured: dict[bytes, Measurement] = {}
 
@@ -66,7 +73,7 @@ def score_drop(
         figures = _figures(drop, measure(_hardware_bound(drop, action)), against)
         figures["breach"] = np.nan if report is None else float(bool(_breaches(drop, report, action)))
         figures |= {"muted_cells": float(action.muted.sum()), "time_ms": 1e3 * choice.time_s}
-        scores[name] = Score(figures, choice.fallback, choice.version)
+        scores[name] = Score(figures, choice.fallback, choice.version, searched if name == OPTIMUM else {})
     return scores
 
 
@@ -88,13 +95,34 @@ def _best_known(drop: Drop) -> Report:
     return drop.report if drop.scenario.task == "muting" and drop.scenario.reports.links else drop.truth
 
 
-def optimum(drop: Drop, draws: int) -> Action:
+def _optimum(drop: Drop, draws: int, searched: dict[Pattern, float]) -> Action:
+    """Fills `searched` with the reward of each muting pattern that it tries."""
+
+    def measure(action: Action) -> Floats:
+        measurement = drop.measure(action, draws, PICKING_SEED)
+        searched[tuple(action.muted.tolist())] = drop.reward(measurement)
+        return measurement.throughput_bps
+
     report, modulation = _best_known(drop), drop.scenario.modulation
     if drop.scenario.task == "muting":
-        return muting_reference.optimum(report, lambda action: drop.measure(action, draws, PICKING_SEED).throughput_bps)
-    if modulation is None:
-        return association_reference.optimum(report)
-    return association_reference.optimum(report, partial(bits_per_hz, modulation=modulation))
+        return muting_reference.optimum(report, measure)
+    return association_reference.optimum(report, modulation and partial(bits_per_hz, modulation=modulation))
+
+
+def best_fixed_pattern(scenario: Scenario, scored: Sequence[Mapping[str, Score]]) -> Pattern | None:
+    """The one pattern that earns most over all the drops, on the search's draws. None unless it tried every pattern."""
+    totals = Counter[Pattern]()
+    for scores in scored:
+        totals.update(scores[OPTIMUM].searched if OPTIMUM in scores else {})
+    mutable = sum(group.count for group in scenario.cells if group.can_mute and group.tier == "small")
+    if not totals or not scenario.has_fixed_layout or mutable > muting_reference.MOST_EXHAUSTIVE:
+        return None
+    return totals.most_common(1)[0][0]
+
+
+def score_pattern(scenario: Scenario, pattern: Pattern, draws: int, seed: int) -> Score:
+    choice = Choice(attach(_best_known(scenario.drop(seed, "test")), np.array(pattern)))
+    return score_drop(scenario, [], draws, False, Case(seed, answers={BEST_FIXED: choice}))[BEST_FIXED]
 
 
 def _figures(drop: Drop, measurement: Measurement, against: Measurement) -> dict[str, float]:

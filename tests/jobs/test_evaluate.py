@@ -76,6 +76,18 @@ def test_the_search_picks_on_one_set_of_draws_and_is_scored_on_another():
     )
 
 
+def test_the_best_fixed_pattern_is_the_best_over_all_drops_and_is_left_out_where_cells_move():
+    scenario, settings = load_scenario("madrid").changed(ues={"count": 10}), Evaluation(drops=3, draws=1)
+    drops = [scenario.drop(seed) for seed in range(3)]
+    picking, scoring = (
+        np.array([[drop.reward(drop.measure(each, 1, seed)) for each in actions_to_try(drop, 32)] for drop in drops])
+        for seed in (PICKING_SEED, SCORING_SEED)
+    )
+    by_hand = scoring[:, picking.sum(axis=0).argmax()]
+    assert rows(scenario, settings)["best-fixed"]["reward_by_drop"] == pytest.approx(by_hand, rel=1e-3)
+    assert "best-fixed" not in rows(SMALL, settings)
+
+
 def test_a_policy_that_cuts_ues_off_is_shown_up_and_one_that_writes_on_its_report_harms_nobody():
     weak = SMALL.changed(channel={"radius_m": 500})
     settings = Evaluation(drops=4, draws=1, policies=[f"{HERE}:Vandal", f"{HERE}:MuteAll"], with_optimum=False)
