@@ -18,7 +18,7 @@ _files = StaticFiles(directory=STATIC)
 
 
 def _json(content: Any) -> Response:
-    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)  # NaN and infinity become null.
+    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)  # NaN becomes null.
     return Response(body, media_type="application/json", headers={"Cache-Control": "no-store"})
 
 

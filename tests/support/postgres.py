@@ -28,13 +28,16 @@ def program(name):
 class Postgres:
     """Use as a context manager. `parent` is where the data folder goes."""
 
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, password=None):
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="remora-pg-", dir=parent))
         self.user = "postgres" if os.geteuid() == 0 else None  # The server refuses to run as root.
         if self.user:
             shutil.chown(self.folder, self.user)
-        self.run("initdb", "-U", "remora", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        (self.folder / "password").write_text(password or "")
+        access = ["-A", "scram-sha-256", "--pwfile", "password"] if password else ["-A", "trust"]
+        self.password = password
+        self.run("initdb", "-U", "remora", *access, "-E", "UTF8", "--no-locale", "--no-sync")
 
     def run(self, name, *arguments, check=True):
         command = [program(name), "-D", str(self.folder / "data"), *arguments]
@@ -55,7 +58,8 @@ class Postgres:
 
     def new_database(self):
         name = f"rem_{uuid.uuid4().hex[:12]}"
-        with psycopg.connect(host="127.0.0.1", port=self.port, user="remora", dbname="postgres", autocommit=True) as db:
+        server = f"postgresql://remora@127.0.0.1:{self.port}/postgres"
+        with psycopg.connect(server, password=self.password, autocommit=True) as db:
             db.execute(f"CREATE DATABASE {name}")
         return f"postgresql+psycopg://remora@127.0.0.1:{self.port}/{name}"
 

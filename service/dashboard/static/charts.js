@@ -14,7 +14,7 @@ function chart(id) {
     interaction: { mode: "nearest", axis: "x", intersect: false },
     elements: { point: { radius: 0 }, line: { borderWidth: 2 } },
     scales: {
-      x: { ...axis("x", id === "reward" ? 7 : 3), bounds: "data", grid: { display: false } },
+      x: { ...axis("x", id === "reward" ? 7 : 4), bounds: id === "throughput" ? "ticks" : "data", grid: { display: false } },
       y: { ...axis("y", 6), beginAtZero: id !== "reward", max: id === "throughput" ? 100 : undefined },
     },
     plugins: {
@@ -76,7 +76,7 @@ export function showCharts(overview, task) {
   draw.reward([...lines, ...marks], time, (value) => quantity(value, unit));
 
   const shares = (overview.throughput_bps ?? []).map((x, y) => ({ x, y }));
-  draw.throughput([line("UEs below", shares, "cool", { fill: true })], (bps) => quantity(bps, "bit/s"), (share) => `${share}%`);
+  draw.throughput([line("UEs below", shares, "cool", { fill: true })], quantity, (share) => `${share}%`);
 
   const watts = over(series.power_w), on = over(series.cells.map((cells, i) => cells - series.muted_cells[i]));
   title("energy-title", "Energy", watts.length ? "power drawn" : "cells on");

@@ -27,7 +27,7 @@ export function showCoverage(grid) {
     const [low, high] = [0.03, 0.99].map((share) => known[Math.floor(share * known.length)]);
     // The less sure the map is of a square, the fainter it is drawn.
     const pixel = (i) => grid.rx_dbm[i] == null ? [0, 0, 0, 0]
-      : [...heatColour((grid.rx_dbm[i] - low) / (high - low || 1)), Math.max(70, 255 - 9 * grid.doubt_db[i])];
+      : [...heatColour((grid.rx_dbm[i] - low) / (high - low || 1)), Math.max(45, 290 - 15 * grid.doubt_db[i])];
     heat = { ...grid, image: paint(new OffscreenCanvas(grid.columns, grid.rows), pixel) };
     byId("heat-low").textContent = low.toFixed(0);
     byId("heat-high").textContent = `${high.toFixed(0)} dBm`;

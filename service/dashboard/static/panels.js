@@ -46,6 +46,6 @@ export function showModels({ models, active }) {
     `${moment(model.created_at_s)}, on ${count(model.rows_used)} rows, from ${model.parent ?? "nothing"}`, ...gateLines(model),
   ]));
   const other = active && !models.some(({ version }) => version === active) ? [article(active, ["active"], [])] : [];
-  const hint = models.length ? [] : ["`remora train` learns this network from its log. Each candidate is listed here with the gate's verdict."];
+  const hint = models.length ? [] : ["Candidates that are retrained from this log appear here, each with the gate's verdict."];
   byId("models").replaceChildren(...other, ...trained, article("The shipped model", [!active && "active"], hint));
 }
