@@ -66,7 +66,7 @@ def _gather(path: Path, network: str, reader: LogReader, counts: Counts) -> Impo
     cells = reader.cells.by_id
     ids = {id_: layer_id(network, cells[id_]) for id_ in spots}
     digest = hashlib.sha256(repr(sorted((ids[id_].key, sums[id_]) for id_ in spots)).encode()).hexdigest()
-    grown = {ids[id_]: Growth(each.rows(), each.links()) for id_, each in spots.items()}
+    grown = {ids[id_]: Growth.of(each) for id_, each in spots.items()}
     return Import(path.name, digest, counts.used_rows, grown)
 
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -117,6 +117,16 @@ class Database:
                 if isinstance(error, (exc.DBAPIError, exc.TimeoutError, self._driver_error)):
                     raise self._unavailable(error) from None
                 raise
+
+    def each_changed(self, cursor: Any, sql: str, rows: Sequence[Mapping[str, Any]]) -> list[bool]:
+        """Run `sql` for each row, on PostgreSQL in one round trip. Says for each whether it changed anything."""
+        if self.is_sqlite or len(rows) < 2:
+            return [cursor.execute(sql, row).rowcount > 0 for row in rows]
+        cursor.executemany(sql, rows, returning=True)
+        changed = [cursor.rowcount > 0]
+        while cursor.nextset():
+            changed.append(cursor.rowcount > 0)
+        return changed
 
     def _take_spare(self) -> PoolProxiedConnection:
         try:

@@ -15,7 +15,7 @@ from remora.arrays import Floats
 from remora.rem_store.database import Database
 from remora.rem_store.packing import compress, decompress
 from remora.rem_store.schema import map_chunks, map_layers, maps
-from remora.rem_store.spots import COLUMNS, Spots
+from remora.rem_store.spots import COLUMNS, MAX_SPOTS, Spots
 from remora.report import Cells
 
 COMPACT_EVERY = 64  # Chunks.
@@ -45,8 +45,18 @@ class Chunk(NamedTuple):
 
 
 class Growth(NamedTuple):
-    rows: Floats
-    links: int  # How many measured links the rows sum up.
+    """A chunk that is ready to store, so that no lock is held while it is compressed."""
+
+    packed: bytes
+    links: int
+
+    @classmethod
+    def of(cls, spots: Spots) -> "Growth":
+        return cls(_pack(spots.rows()), spots.links())
+
+    @property
+    def rows(self) -> Floats:
+        return _unpack(self.packed)
 
 
 def layer_id(network: str, cell: Mapping[str, Any]) -> LayerId:
@@ -89,8 +99,8 @@ def read_chunks(connection: Connection, key: str, after_version: int = 0) -> lis
     return [Chunk(row.version, row.whole, _unpack(row.spots)) for row in rows]
 
 
-def merged(chunks: Sequence[Chunk]) -> Spots:
-    spots = Spots()
+def merged(chunks: Sequence[Chunk], most: int = MAX_SPOTS) -> Spots:
+    spots = Spots(most)
     for chunk in chunks:
         spots.add(chunk.rows)
     return spots
@@ -117,10 +127,10 @@ def append(
     common = {"imported": imported, "updated_at_s": time.time()}
     layers, chunks = [], []
     totals: dict[str, dict[str, Any]] = {}
-    for layer, (rows, links) in new.items():
+    for layer, (packed, links) in new.items():
         key = keys[layer]
         layers.append({"key": key, **layer._asdict(), "version": versions[key], "links": links, **common})
-        chunks.append({"key": key, "version": versions[key], "whole": False, "spots": _pack(rows)})
+        chunks.append({"key": key, "version": versions[key], "whole": False, "spots": packed})
         total = totals.setdefault(layer.network, {"network": layer.network, "layers": 0, "links": 0})
         total.update(layers=total["layers"] + (key not in before), links=total["links"] + links)
     statement, old = database.insert(map_layers), map_layers.c

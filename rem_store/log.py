@@ -61,32 +61,30 @@ class DecisionLog:
 
     def write(self, rows: Sequence[Row]) -> list[Stored | None]:
         """Commit decision or sweep rows together. For each: None, or the earlier one that holds its `request_id`."""
-        earlier: list[Stored | None] = [None] * len(rows)
         with self._database.cursor() as cursor:
-            cursor.executemany(self._tally, tallies.changes(rows))
-            cursor.executemany(self._insert, rows)
-            if 0 <= cursor.rowcount < len(rows):
-                earlier = [self._earlier(cursor, row) for row in rows]
-                repeats = (row for row, holder in zip(rows, earlier, strict=True) if holder)
-                cursor.executemany(self._tally, tallies.changes(repeats, sign=-1))
-        return earlier
-
-    def _earlier(self, cursor: Any, row: Row) -> Stored | None:
-        found = cursor.execute(self._holder, row).fetchone()
-        return None if found is None or (holder := Stored(*found)).id == row["id"] else holder
+            stored = self._counted(cursor, self._insert, rows)
+            return [None if new else self._earlier(cursor, row) for row, new in zip(rows, stored, strict=True)]
 
     def write_feedback(self, rows: Sequence[Row]) -> list[FeedbackResult]:
         """Commit `feedback_row`s together. Only the first feedback on a decision is kept."""
         with self._database.cursor() as cursor:
-            cursor.executemany(self._tally, tallies.changes(rows))
-            results = [self._write_feedback(cursor, row) for row in rows]
-            if repeats := [row for row, result in zip(rows, results, strict=True) if result != "new"]:
-                cursor.executemany(self._tally, tallies.changes(repeats, sign=-1))
-        return results
+            stored = self._counted(cursor, self._update, rows)
+            return ["new" if new else self._compare(cursor, row) for row, new in zip(rows, stored, strict=True)]
 
-    def _write_feedback(self, cursor: Any, row: Row) -> FeedbackResult:
-        if cursor.execute(self._update, row).rowcount:
-            return "new"
+    def _counted(self, cursor: Any, sql: str, rows: Sequence[Row]) -> list[bool]:
+        cursor.executemany(self._tally, tallies.changes(rows))
+        stored = self._database.each_changed(cursor, sql, rows)
+        if not all(stored):
+            repeats = (row for row, new in zip(rows, stored, strict=True) if not new)
+            cursor.executemany(self._tally, tallies.changes(repeats, sign=-1))
+        return stored
+
+    def _earlier(self, cursor: Any, row: Row) -> Stored | None:
+        """None too where the row itself was there, from a commit whose acknowledgement was lost."""
+        found = cursor.execute(self._holder, row).fetchone()
+        return None if found is None or (holder := Stored(*found)).id == row["id"] else holder
+
+    def _compare(self, cursor: Any, row: Row) -> FeedbackResult:
         told = cursor.execute(self._told, row).fetchone()
         same = told and (decompress(told[0]), told[1]) == (decompress(row["outcomes"]), row["baseline_reward"])
         return "same" if same else "conflict"

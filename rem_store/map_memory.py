@@ -10,23 +10,25 @@ from remora.arrays import Floats
 from remora.rem_store import layers as stored
 from remora.rem_store.database import Database
 from remora.rem_store.layers import Chunk, Growth, LayerId
-from remora.rem_store.spots import AZIMUTH_DEG, Spots
+from remora.rem_store.spots import AZIMUTH_DEG, MAX_SPOTS, Spots
 from remora.rem_store.waking import Waking
 
-MAX_LAYERS = 4096
-MAX_BYTES = 96 * 2**20
+MAX_LAYERS = 2048
+MAX_BYTES = 40 * 2**20
 REPORTS_RECALLED = 32
 PASSING_LAYOUTS_A_SYNC = 4
-LAYERS_A_TRANSACTION = 64  # Few enough that SQLite's one writer is soon free again.
+SPOTS_A_NETWORK = 2**19  # 40 MB.
+LAYERS_A_TRANSACTION, BYTES_A_TRANSACTION = 64, 2**18  # Few enough that SQLite's one writer is soon free again.
 
 
 class Layer:
     __slots__ = ("has_angles", "id", "loaded", "lock", "reports", "spots", "unsaved", "version", "visits", "waking")
 
-    def __init__(self, id_: LayerId) -> None:
+    def __init__(self, id_: LayerId, cells: int) -> None:
         self.id = id_
         self.lock = threading.Lock()
-        self.spots = Spots()  # All that is known here: the stored chunks up to `version`, and this process's reports.
+        # All that is known here: the stored chunks up to `version`, and this process's reports.
+        self.spots = Spots(min(MAX_SPOTS, SPOTS_A_NETWORK >> (cells - 1).bit_length()))
         self.unsaved: Spots | None = None
         self.has_angles = False
         self.loaded = False  # Whether the stored chunks are followed. A layer that fills no link need not.
@@ -42,18 +44,18 @@ class Layer:
     def add(self, rows: Floats, patience: int) -> None:
         """Merging waits for `sync` or the next estimate, where it costs the hot path nothing or little."""
         with self.lock:
-            self.unsaved = self.unsaved or Spots()
+            self.unsaved = self.unsaved or Spots(self.spots.most)
             self.unsaved.add(rows, patience)
             self.spots.add(rows, patience)
 
     def take_unsaved(self) -> Growth:
         with self.lock:
-            unsaved, self.unsaved = self.unsaved or Spots(), None
+            unsaved, self.unsaved = self.unsaved or Spots(self.spots.most), None
         self.spots.links()  # Merges what waits, on this thread.
-        return Growth(unsaved.rows(), unsaved.links())
+        return Growth.of(unsaved)
 
     def put_back(self, growth: Growth) -> None:
-        older = Spots()
+        older = Spots(self.spots.most)
         older.add(growth.rows)
         with self.lock:
             if self.unsaved:
@@ -63,7 +65,7 @@ class Layer:
     def follow(self, chunks: Sequence[Chunk], own_version: int | None = None) -> None:
         """Take in the stored chunks after `version`. That of `own_version` came from here."""
         if not self.loaded or any(chunk.whole for chunk in chunks):
-            spots = stored.merged(chunks)
+            spots = stored.merged(chunks, self.spots.most)
             with self.lock:
                 if self.unsaved:
                     spots.add(self.unsaved.rows())
@@ -102,7 +104,7 @@ class MapMemory:
     def get(self, ids: Sequence[LayerId], links: int = 0) -> list[Layer]:
         """`links` is how many the caller may add, which says when to weigh the memory again."""
         with self._lock:
-            layers = [self._layers.get(id_) or self._layers.setdefault(id_, Layer(id_)) for id_ in ids]
+            layers = [self._layers.get(id_) or self._layers.setdefault(id_, Layer(id_, len(ids))) for id_ in ids]
             for layer in layers:
                 layer.visits += 1
                 self._layers.move_to_end(layer.id)
@@ -129,14 +131,19 @@ class MapMemory:
         with self._lock:
             layers = list(self._layers.values())
         unsaved = _worth_saving(layers)
-        for start in range(0, len(unsaved), LAYERS_A_TRANSACTION):
+        while unsaved:
             with self._exchanging:
-                self._push(unsaved[start : start + LAYERS_A_TRANSACTION])
+                self._push_some(unsaved)
         with self._exchanging:
             self._pull([layer for layer in layers if layer.loaded], {})
 
-    def _push(self, layers: Sequence[Layer]) -> None:
-        new = {layer.id: layer.take_unsaved() for layer in layers}
+    def _push_some(self, unsaved: list[Layer]) -> None:
+        layers: list[Layer] = []
+        new, size = {}, 0
+        while unsaved and len(layers) < LAYERS_A_TRANSACTION and size < BYTES_A_TRANSACTION:
+            layers.append(layer := unsaved.pop())
+            new[layer.id] = layer.take_unsaved()
+            size += len(new[layer.id].packed)
         try:
             with self._database.writing() as connection:
                 stored.lock_maps(self._database, connection, (layer.network for layer in new))

@@ -11,7 +11,7 @@ from remora.report import Report
 
 # All of these are ours.
 RECENT_S = 60.0
-MAX_BYTES = 24 * 2**20
+MAX_BYTES = 8 * 2**20
 MOVED_M = 25.0
 MOVED_DB = 6.0  # A UE has also moved when its links to the cells that stayed on change by this much on average.
 LEAST_DOUBT_DB = 2.0

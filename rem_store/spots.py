@@ -14,7 +14,7 @@ COLUMNS = 8
 
 # All of these are ours.
 SQUARE_M = 2.0
-MAX_SPOTS = 2**16  # Past this the squares double in size.
+MAX_SPOTS = 2**16
 MEMORY = 16.0  # A spot weighs no more than this many reports, so that it follows a change in the streets.
 BUCKET_SQUARES = 4  # The index groups this many squares each way.
 NEIGHBOURS = 10
@@ -22,6 +22,7 @@ KERNEL_M = 3.0  # About the error of a position.
 REACH_M = (25.0, 80.0)  # How far a spot speaks for others: a quarter of the way to the cell, within these bounds.
 PATH_LOSS_SLOPE_DB = 30.0  # For each tenfold distance from the cell.
 NEAR_CELL_M = 15.0  # The slope levels off this near, as the antenna stands above the UE.
+SAME_BEAM_DEG = 10.0
 LEAST_DOUBT_DB = 1.0
 DOUBT_SIGMAS = 2.0
 SHADOWING_DB = 6.0  # With the next, how far a link drifts with distance: Gudmundson's model.
@@ -34,9 +35,9 @@ Index = NDArray[np.int32]
 class Spots:
     """Safe to share between threads."""
 
-    __slots__ = ("_count", "_heads", "_links", "_lock", "_next", "_rows", "_square_m", "_waiting", "_waiting_rows")
-
-    def __init__(self) -> None:
+    def __init__(self, most: int = MAX_SPOTS) -> None:
+        """Past `most` spots, a power of two, the layer gets coarser."""
+        self.most = most
         self._lock = threading.Lock()
         self._square_m = SQUARE_M
         self._count = self._waiting_rows = 0
@@ -46,7 +47,8 @@ class Spots:
 
     @property
     def nbytes(self) -> int:
-        return len(self._next) * (8 * COLUMNS + 4 + 8) + self._waiting_rows * 8 * COLUMNS
+        """Room that was never written takes no memory, and rows that wait are shared between two holders."""
+        return (self._count + self._waiting_rows // 2) * 8 * COLUMNS + self._heads.nbytes + self._next.nbytes
 
     def add(self, rows: Floats, patience: int = 0) -> None:
         """Merge in spots or single reports, [any, COLUMNS]. Up to `patience` rows may wait until they are read."""
@@ -84,11 +86,23 @@ class Spots:
             self._links += links
             if not len(rows := rows[taken:]):
                 return
-            old = self._rows
-            if len(old) >= MAX_SPOTS:
-                self._square_m *= 2
-            self._count, (self._rows, self._heads, self._next) = 0, _room(min(MAX_SPOTS, max(16, 4 * len(old))))
+            old = self._rows if len(self._rows) < self.most else self._coarser()
+            room = min(self.most, max(16, 4 * len(self._rows)))
+            self._count, (self._rows, self._heads, self._next) = 0, _room(room)
             self._fill(old)
+
+    def _coarser(self) -> Floats:
+        """In a large network most spots only say that the cell is not heard: thin those out before any link blurs."""
+        deaf = self._rows[:, HEARD] == 0
+        if np.count_nonzero(deaf) < self.most / 2:
+            self._square_m *= 2
+            return self._rows
+        kept, square_m = self._rows[deaf], self._square_m
+        while len(kept) > max(4, self.most / 4):
+            square_m *= 2
+            squares = np.floor(kept[:, X_M] / square_m) * 2**28 + np.floor(kept[:, Y_M] / square_m)
+            kept = kept[np.unique(squares, return_index=True)[1]]
+        return np.concatenate((self._rows[~deaf], kept))
 
     def _fill(self, rows: Floats) -> tuple[int, float]:
         """Returns for how many rows there was room, and their weight of heard links."""
@@ -152,7 +166,7 @@ def _merge(spot: Floats, new: Floats) -> None:
 def _nearest(
     spots: Floats, heads: Index, next_: Index, bucket_m: float, x: float, y: float, reach_m: float, best: Floats
 ) -> int:
-    """Fills `best` [NEIGHBOURS, 2] with squared distance and spot, nearest first. Returns how many it found."""
+    """Fills the rows of `best` with squared distance and spot, nearest first. Returns how many it found."""
     found, limit, per_m = 0, reach_m**2, 1 / bucket_m
     home_x, home_y = int(np.floor(x * per_m)), int(np.floor(y * per_m))
     ring = 0
@@ -186,12 +200,29 @@ def _nearest(
 
 
 @njit(cache=True, nogil=True)
+def _likeliest_aim(spots: Floats, best: Floats, found: int) -> int:
+    """The spot whose azimuth most of those nearby share, or −1. Angles jump between streets: a mean would be wrong."""
+    chosen, least = -1, np.inf
+    for n in range(found):
+        azimuth_deg, cost = spots[int(best[n, 1]), AZIMUTH_DEG], 0.0
+        if np.isnan(azimuth_deg):
+            continue
+        for other in range(found):
+            turn_deg = azimuth_deg - spots[int(best[other, 1]), AZIMUTH_DEG]
+            turn_deg = abs(turn_deg - 360 * np.rint(turn_deg / 360))
+            cost += best[other, 2] * (turn_deg if turn_deg < SAME_BEAM_DEG else SAME_BEAM_DEG)
+        if cost < least:
+            chosen, least = int(best[n, 1]), cost
+    return chosen
+
+
+@njit(cache=True, nogil=True)
 def _estimate(
     spots: Floats, heads: Index, next_: Index, square_m: float, position_m: Floats, cell_x: float, cell_y: float
 ) -> Floats:
     result = np.full((4, len(position_m)), np.nan)
-    best = np.empty((NEIGHBOURS, 2))
-    for ue in range(len(position_m)):
+    best = np.empty((NEIGHBOURS, 3))  # Squared distance, spot and weight.
+    for ue in range(len(position_m) if len(spots) else 0):
         x, y = position_m[ue, 0], position_m[ue, 1]
         if np.isnan(x):
             continue
@@ -202,17 +233,19 @@ def _estimate(
             continue
         width2 = max(best[0, 0], KERNEL_M**2)
         heard = missed = sum_db = sum_db2 = sum_range2 = 0.0
-        for n in range(found - 1, -1, -1):
+        for n in range(found):
             spot = spots[int(best[n, 1])]
-            weight = np.exp(-best[n, 0] / (2 * width2)) / np.sqrt(spot[HEARD] + spot[MISSED])
+            best[n, 2] = np.exp(-best[n, 0] / (2 * width2))
+            weight = best[n, 2] / np.sqrt(spot[HEARD] + spot[MISSED])
             missed += weight * spot[MISSED]
             weight *= spot[HEARD]
             heard += weight
             sum_db += weight * spot[LOSS_DB]
             sum_db2 += weight * (spot[LOSS_DB] ** 2 + spot[VARIANCE_DB2])
             sum_range2 += weight * ((spot[X_M] - cell_x) ** 2 + (spot[Y_M] - cell_y) ** 2)
-            if not np.isnan(spot[AZIMUTH_DEG]):  # The nearest wins: angles jump between streets, so a mean is wrong.
-                result[2, ue], result[3, ue] = spot[AZIMUTH_DEG], spot[ELEVATION_DEG]
+        aimed = _likeliest_aim(spots, best, found)
+        if aimed >= 0:
+            result[2, ue], result[3, ue] = spots[aimed, AZIMUTH_DEG], spots[aimed, ELEVATION_DEG]
         if heard < missed:
             result[0, ue] = np.inf
             continue

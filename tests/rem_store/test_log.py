@@ -59,6 +59,7 @@ def test_a_request_id_is_stored_once_in_a_network(rem):
     first, again, elsewhere = row(body), row(body), row(body | {"network": "other"})
 
     assert [earlier and earlier.id for earlier in rem.log.write([first, again])] == [None, first["id"]]
+    assert rem.log.write([first]) == [None]
     assert tally(rem).decisions == 1
     assert rem.log.write([elsewhere, row(), row()]) == [None] * 3
     (earlier,) = rem.log.write([row(body)])
