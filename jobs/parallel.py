@@ -1,5 +1,6 @@
 """Run independent pieces of work on every core, or on a Ray cluster."""
 
+import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -37,11 +38,12 @@ def _on_ray(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) ->
     ours = not ray.is_initialized()
     if ours:
         try:
-            ray.init(os.environ.get("RAY_ADDRESS") or "auto", logging_level="error")
+            ray.init(os.environ.get("RAY_ADDRESS") or "auto", logging_level=logging.ERROR)
         except ConnectionError:
             raise RemoraError("No Ray cluster answers: set RAY_ADDRESS, or start one with `ray start --head`") from None
     try:
-        task, shared = ray.remote(lambda work, item: work(item)), ray.put(work)
+        task: Any = ray.remote(lambda work, item: work(item))
+        shared = ray.put(work)
         in_flight, running = jobs if jobs > 0 else 2 * int(ray.cluster_resources().get("CPU", 1)), deque[Any]()
         for item in items:
             running.append(task.remote(shared, item))

@@ -80,8 +80,8 @@ class Drop:
 
     def _tell_links(self, ues: list[dict[str, Any]], rng: np.random.Generator) -> None:
         reports, cells = self.scenario.reports, self.layout.cells
-        loss_db = self.paths.loss_db()
-        loss_db = np.round(np.maximum(loss_db + rng.normal(0, reports.link_error_db, loss_db.shape), 1), 2)
+        true_db = self.paths.loss_db()
+        loss_db: Floats = (true_db + rng.normal(0, reports.link_error_db, true_db.shape)).clip(min=1).round(2)
         if self.present is not None and not reports.hears_muted:
             loss_db[:, self.present.muted] = np.inf
         heard = np.isfinite(loss_db)
@@ -138,7 +138,12 @@ class Drop:
         action = self.apply(action)
         if self.scenario.task == "association":
             return measure_ofdma(self.truth, action, self.scenario.modulation)
-        return Measurement(self._downlink.throughput_bps(action, self._draws(draws, seed)), action.assigned)
+        downlink = self._downlink
+        kept = min(draws, downlink.draws_that_fit)
+        total_bps = kept * downlink.throughput_bps(action, self._draws(kept, seed))
+        for draw in range(kept, draws):
+            total_bps += downlink.throughput_bps(action, [downlink.draw(stream(self.key, FADING, seed, draw))])
+        return Measurement(total_bps / draws, action.assigned)
 
     def measure_patterns(self, muted: Sequence[Bools] | Bools, draws: int = 1, seed: int = 0) -> Floats:
         """[pattern, ue]: the throughput in bit/s under each muting pattern, UEs attached as the report says."""

@@ -84,4 +84,4 @@ class RanEnv(gymnasium.Env):
 
 
 def make_env(scenario: Scenario | str | Path, split: Split = "train", draws: int = 1) -> gymnasium.Env:
-    return gymnasium.make(EnvSpec("remora/Ran-v0", RanEnv), scenario=scenario, split=split, draws=draws)
+    return gymnasium.make(EnvSpec("remora/Ran-v0", f"{__name__}:RanEnv"), scenario=scenario, split=split, draws=draws)

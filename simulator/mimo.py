@@ -6,6 +6,7 @@ import numpy as np
 
 from remora.action import Action
 from remora.arrays import Floats, Ints
+from remora.errors import RemoraError
 from remora.radio import from_db
 from remora.report import NONE, Report
 from remora.simulator.layout import Layout
@@ -14,6 +15,7 @@ from remora.simulator.rzf import Complexes
 from remora.simulator.scheduler import schedule
 from remora.simulator.settings import Scheduler
 
+DRAWS_BYTES = 2**30  # Ours: the most that the fading draws of one drop may keep.
 LEAST_TURNS = 8  # Ours: a run is long enough for a UE of the busiest cell to have about this many.
 
 
@@ -59,6 +61,12 @@ class Fading:
 class Downlink:
     def __init__(self, truth: Report, layout: Layout, paths: Paths, scheduler: Scheduler) -> None:
         self._cells, self._scheduler, cells = truth.cells, scheduler, truth.cells
+        ues, antennas = len(truth.ues), int(cells.antennas.sum())
+        draw_bytes = 8 * ues * (2 * ues * scheduler.subbands + antennas * max(scheduler.subbands, paths.gain.shape[2]))
+        self.draws_that_fit = DRAWS_BYTES // draw_bytes
+        if not self.draws_that_fit:
+            size = f"{ues} UEs, {antennas} antennas and {scheduler.subbands} subbands need {draw_bytes / 2**30:.1f} GiB"
+            raise RemoraError(f"{size} for one fading draw, and the limit is 1 GiB: use fewer of one of them")
         snr = paths.gain * from_db(cells.max_power_dbm - truth.noise_dbm)[:, None]
         self._mean_snr = snr.sum(axis=2)  # [ue, cell], on one antenna.
         offset = (np.arange(scheduler.subbands) + 0.5) / scheduler.subbands - 0.5

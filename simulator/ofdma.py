@@ -36,8 +36,8 @@ def within_hardware(truth: Report, action: Action) -> Action:
     """What the cells can send: nothing when off, and no more than their power."""
     assert action.subchannel is not None and action.power_w is not None
     served = action.assigned & ~action.muted[action.serving]
-    action = replace(action, serving=np.where(served, action.serving, NONE))
     power_w = np.where(served, action.power_w, 0.0)
+    action = replace(action, serving=np.where(served, action.serving, NONE))
     return replace(action, power_w=_held_to(truth.cells.max_power_w * (1 + 1e-6), power_w, action))
 
 

@@ -62,12 +62,11 @@ def closed_loop(
         request = drop.request(network=network or scenario.name, request_id=f"{run_id}-{step}", model=model)
         try:
             answer = client.decide(request)
+            wanted = read_action(drop.report, answer)
         except Unreachable as error:
             answer, wanted = None, held(drop)
             if not was_away:
                 log.warning("Keeping the last action: %s", error)
-        else:
-            wanted = read_action(drop.report, answer)
         was_away = answer is None
         applied = drop.apply(wanted if was_away else with_refusals(drop, wanted))
         measurement, own = drop.measure(applied, DRAWS), drop.measure(baseline(drop), DRAWS)

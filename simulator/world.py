@@ -85,10 +85,10 @@ class World:
         return int(np.bincount(self._subchannel, minlength=self._scenario.radio.subchannels or 1).argmin())
 
     def _leave(self, leaving: Bools) -> None:
-        columns = self._number, self._subchannel, self._position_m, self._velocity, self._in_crowd
-        self._number, self._subchannel, self._position_m, self._velocity, self._in_crowd = (
-            column[~leaving] for column in columns
-        )
+        stay = ~leaving
+        self._number, self._subchannel = self._number[stay], self._subchannel[stay]
+        self._position_m, self._velocity = self._position_m[stay], self._velocity[stay]
+        self._in_crowd = self._in_crowd[stay]
 
 
 def _carried(action: Action, before: Ints, now: Ints) -> Action:

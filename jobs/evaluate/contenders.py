@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def _well_formed(name: str, report: Report, action: object) -> Action:
     if not isinstance(action, Action):
         raise RemoraError(f"{name} returned {type(action).__name__}: `propose` must return a remora.action.Action")
 
-    def column(field: str, length: int, kinds: str, low: float, high: float, remedy: str) -> np.ndarray:
+    def column(field: str, length: int, kinds: str, low: Any, high: float, remedy: str) -> np.ndarray:
         values = np.asarray(getattr(action, field))
         if values.shape != (length,) or values.dtype.kind not in kinds or not ((low <= values) & (values < high)).all():
             raise RemoraError(f"{name} returned a bad `{field}`: give {length} {remedy}")

@@ -53,7 +53,7 @@ def evaluate(
     """With a `client`, the models are those of its controller. A `rem` gives its registered models and its map."""
     network, task = network or scenario.name, scenario.task
     contenders = _in_process(scenario, settings, client is not None, rem, network)
-    asked = {f"{model or 'active'} (HTTP)": model for model in settings.models or [None]} if client else {}
+    asked = {f"{model or 'active'} (HTTP)": model or None for model in settings.models or [""]} if client else {}
     seeds = range(settings.seed, settings.seed + settings.drops)
     cases = [Case(seed) for seed in seeds]
     if client or rem:  # Before the workers start, so that they do not slow the controller's answers.

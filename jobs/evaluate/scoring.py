@@ -82,7 +82,9 @@ def _breaches(drop: Drop, report: Report, action: Action) -> list[str]:
     if report.task == "muting":
         return muting_promises.breaches(report, action)
     modulation = drop.scenario.modulation
-    return association_promises.breaches(report, action, modulation and air_rates_bps(drop.truth, action, modulation))
+    return association_promises.breaches(
+        report, action, air_rates_bps(drop.truth, action, modulation) if modulation else None
+    )
 
 
 def _hardware_bound(drop: Drop, action: Action) -> Action:
@@ -106,7 +108,7 @@ def _optimum(drop: Drop, draws: int, searched: dict[Pattern, float]) -> Action:
     report, modulation = _best_known(drop), drop.scenario.modulation
     if drop.scenario.task == "muting":
         return muting_reference.optimum(report, measure)
-    return association_reference.optimum(report, modulation and partial(bits_per_hz, modulation=modulation))
+    return association_reference.optimum(report, partial(bits_per_hz, modulation=modulation) if modulation else None)
 
 
 def best_fixed_pattern(scenario: Scenario, scored: Sequence[Mapping[str, Score]]) -> Pattern | None:

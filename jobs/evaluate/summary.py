@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from remora.arrays import Floats
+from remora.arrays import Bools, Floats
 from remora.jobs.evaluate.scoring import OPTIMUM, Score
 
 RESAMPLES = 2_000
@@ -31,7 +31,7 @@ class Bootstrap:
         return {"mean": float(above[0] / below[0]), "low": low, "high": high}
 
 
-def rate(happened: Floats) -> Interval:
+def rate(happened: Floats | Bools) -> Interval:
     """A share of drops, with Wilson's interval: a bootstrap would call none in ten drops certain."""
     if np.isnan(happened).any():
         return None

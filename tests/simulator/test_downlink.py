@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from remora.coverage import attach
+from remora.errors import RemoraError
 from remora.simulator.mimo import Fading, steering
 from remora.simulator.rzf import rzf_sinr
 from remora.simulator.scenario import load_scenario
@@ -133,3 +134,12 @@ def test_a_pattern_measures_the_same_whatever_was_measured_before_it():
     alone = URBAN.drop(1).measure_patterns(patterns[-1:], draws=2, seed=5)
     assert together[-1] == pytest.approx(alone[0], rel=1e-3)
     assert URBAN.drop(1).measure_patterns(patterns[-1:], draws=2, seed=6)[0] != pytest.approx(alone[0], rel=1e-3)
+
+
+def test_draws_that_do_not_fit_in_memory_give_the_same_result_and_one_that_cannot_is_refused(monkeypatch):
+    action = URBAN.drop(0).all_on()
+    all_kept = URBAN.drop(0).measure(action, draws=3).throughput_bps
+    monkeypatch.setattr("remora.simulator.mimo.DRAWS_BYTES", 10**6)
+    assert URBAN.drop(0).measure(action, draws=3).throughput_bps == pytest.approx(all_kept)
+    with pytest.raises(RemoraError, match="for one fading draw"):
+        URBAN.changed(scheduler={"subbands": 64}).drop(0).measure(action)
