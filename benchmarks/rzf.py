@@ -1,15 +1,13 @@
 """RZF and scheduling for each slot and subband, against the same on Sionna's RZF, at the REM paper's size.
 
     pip install sionna==2.2.0
-    python benchmarks/rzf.py [--json]
+    python benchmarks/rzf.py
 
 Remora's time covers the Gram matrices, the scheduler, the precoder and every UE's SINR. Sionna is handed the finished
 schedule and stacked channels for nothing, and is timed on the precoder and the SINR alone. Both use one thread and
 single precision, and must agree on every UE's throughput.
 """
 
-import json
-import sys
 import timeit
 from functools import partial
 from itertools import groupby
@@ -18,6 +16,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
+from harness import markdown
 from sionna.phy.mimo import rzf_precoding_matrix
 
 from remora.action import Action
@@ -104,9 +103,5 @@ def measure() -> dict[str, float]:
 
 if __name__ == "__main__":
     result = measure()
-    if "--json" in sys.argv:
-        print(json.dumps(result))
-    else:
-        print("| RZF and scheduling | µs for a slot and subband | Against Remora |\n|---|---|---|")
-        for name, time_us in result.items():
-            print(f"| {name} | {time_us:.1f} | {time_us / result['Remora']:.1f}x |")
+    rows = [(name, f"{time_us:.1f}", f"{time_us / result['Remora']:.1f}x") for name, time_us in result.items()]
+    print(markdown(["RZF and scheduling", "µs for a slot and subband", "Times Remora's"], rows))

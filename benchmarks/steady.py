@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from harness import markdown
 
 from remora.client import Client
 from remora.jobs.evaluate.summary import Bootstrap
@@ -59,12 +60,11 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=8)
     parser.add_argument("--steps", type=int, default=120)
     arguments = parser.parse_args()
-    print("| Scenario | Muted cells' links | Handovers | On/off switches | Reward | Floors met |\n" + "|---" * 6 + "|")
     with (
         tempfile.TemporaryDirectory() as folder,
         local_controller(f"sqlite:///{folder}/rem.db", "--commit-wait-ms", "30000") as url,
         Client(url, timeout_s=60) as client,
     ):
-        for scenario in map(load_scenario, arguments.scenarios):
-            for row in rows(client, scenario, arguments.runs, arguments.steps):
-                print(f"| {' | '.join(row)} |", flush=True)
+        scenarios = [load_scenario(name) for name in arguments.scenarios]
+        table = [row for scenario in scenarios for row in rows(client, scenario, arguments.runs, arguments.steps)]
+    print(markdown(["Scenario", "Muted cells' links", "Handovers", "On/off switches", "Reward", "Floors met"], table))

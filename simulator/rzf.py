@@ -21,8 +21,8 @@ def rzf_sinr(
     """Fill `sinr` for the UEs in `chosen`, of which cell c serves those from `starts[c]` to `starts[c + 1]`.
 
     `gram[link[k], u]` is the inner product of UE u's channel with UE k's, both from k's cell. `noise` [ue] is 1
-    plus any interference that has no beam. `work` is scratch of
-    [2, most layers + 1, chosen rounded up to 8]: real and imaginary parts apart, which lets the loops use SIMD.
+    plus any interference that has no beam. `work` is scratch of [2, most layers + 1, chosen rounded up to 8]: real and
+    imaginary parts apart, which lets the loops use SIMD.
     """
     count = starts[-1]
     width = (count + 7) // 8 * 8

@@ -52,7 +52,8 @@ def evaluate(
         sys.path.append(str(Path.cwd()))
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    needs_rem = db != DEFAULT_DB or (not url and (network is not None or not loaded.reports.links))
+    may_have_map = not loaded.reports.links and Path(DEFAULT_DB.removeprefix("sqlite:///")).exists()
+    needs_rem = db != DEFAULT_DB or (not url and (network is not None or may_have_map))
     with (
         Client(url, read_token(token, token_file)) if url else nullcontext() as client,
         Rem.open(db, create=False) if needs_rem else nullcontext() as rem,
