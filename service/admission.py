@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from remora.limits import MAX_BODY_BYTES
 from remora.service.refusals import Busy
 
-HELD_BYTES = 3 * MAX_BODY_BYTES  # Ours.
+HELD_BYTES = 2 * MAX_BODY_BYTES  # Ours.
 UNCOUNTED_BYTES = 2**18  # Of each body, so that large requests cannot crowd out small ones.
 
 

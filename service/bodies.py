@@ -12,12 +12,14 @@ from pydantic_core import ErrorDetails, from_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from remora.errors import BadInput
 from remora.limits import MAX_BODY_BYTES, MAX_CELLS, MAX_ID_LENGTH, MAX_UES
 from remora.service.refusals import Fault
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 MAX_FAULTS = 20
+CHECKED_FROM_BYTES = 2**16
 UPLOAD_WAIT_S = 30  # A sender that stalls would otherwise keep its place for ever.
 # A value takes two bytes in a body and up to a hundred in memory. This holds a loss and two angles for every link.
 MAX_VALUES = MAX_UES * (3 * MAX_CELLS + 32)
@@ -63,11 +65,25 @@ def parse(shape: type[Parsed], body: bytes) -> Parsed:
     except ValueError as error:
         fault = Fault(loc=["body"], msg=f"not JSON in UTF-8: {error}", type="json_invalid")
         raise RequestValidationError([fault]) from None
+    if len(body) > CHECKED_FROM_BYTES:
+        _check_widths(plain, ())
     try:
         return shape.model_validate(plain)
     except ValidationError as error:
         found = error.errors(include_url=False, include_input=False)
         raise RequestValidationError([_fault(shape, each) for each in found[:MAX_FAULTS]]) from None
+
+
+def _check_widths(node: Any, place: tuple[str | int, ...]) -> None:
+    """pydantic would make an error of each unknown field, at a kilobyte apiece."""
+    if type(node) not in (dict, list):
+        return
+    most, values = (MAX_CELLS, node.values()) if type(node) is dict else (MAX_UES, node)
+    if len(node) > most:
+        raise BadInput(place, REMEDIES["too_long"].format(max_length=most))
+    if not {dict, list}.isdisjoint(map(type, values)):
+        for step, value in node.items() if type(node) is dict else enumerate(node):
+            _check_widths(value, (*place, step[:MAX_ID_LENGTH] if isinstance(step, str) else step))
 
 
 def _too_large(most: int, unit: str) -> HTTPException:
@@ -83,6 +99,8 @@ def _fault(shape: type[BaseModel], error: ErrorDetails) -> Fault:
         close = [each for each in known if each.startswith(f"{name}_")] or get_close_matches(name, known, n=1)
         remedy = f"did you mean `{close[0]}`?" if close else f"remove it, or use one of {', '.join(known)}"
         message = f"unknown field: {remedy}"
+    elif "\\x00" in error.get("ctx", {}).get("pattern", ""):
+        message = "text may hold any character but NUL"
     elif error["type"] in REMEDIES:
         message = REMEDIES[error["type"]].format_map(error.get("ctx", {}))
     return Fault(loc=["body", *place], msg=message, type=error["type"])

@@ -61,6 +61,7 @@ class Controller:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.rem = Rem(settings.db)
+        self._map = self.rem.map
         self.metrics = Metrics()
         self.roster = Roster(self.rem.registry, self.metrics)
         self.policies = PolicyBook(self.rem.policies)
@@ -76,7 +77,7 @@ class Controller:
     async def decide(self, body: bytes, started_s: float) -> bytes:
         call = await run(self._lanes.for_body(len(body)), Call.read, body, started_s)
         model = await self._model(call)
-        visit = self.rem.map.visit(call.network, call.report)
+        visit = self._map.visit(call.network, call.report)
         if visit.needs_load:
             try:
                 await self._load(call, visit.load)

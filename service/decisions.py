@@ -8,6 +8,7 @@ import orjson
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 from pydantic_core import to_json
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from remora.contract import Answer, DecideRequest, Feedback, FeedbackAnswer
 from remora.rem_store.errors import Unavailable
@@ -17,7 +18,7 @@ from remora.service.bodies import read_bytes
 from remora.service.controller import Controller
 from remora.service.dependencies import ControllerDep
 from remora.service.openapi import takes
-from remora.service.refusals import Busy, Faults, Refusal
+from remora.service.refusals import REFUSED, Busy, Faults, Refusal, refuse
 from remora.wire import write_action, write_measurement
 
 router = APIRouter(tags=["decisions"])
@@ -57,7 +58,7 @@ def _json(content: bytes) -> Response:
 async def decide(request: Request) -> Response:
     """Which small cells to mute, or each UE's cell and power."""
     started_s = time.perf_counter()
-    controller: Controller = request.app.state.controller  # Not a dependency: solving one costs more than it saves.
+    controller: Controller = request.app.state.controller
     if not controller.ready:
         raise Busy("the controller is starting")
     with controller.admission.place() as grow_to:
@@ -107,3 +108,22 @@ def _read_back(rem: Rem, decision_id: str) -> bytes:
         },
         inf_nan_mode="null",
     )
+
+
+class Shortcut:
+    """ASGI middleware that takes the two hot calls straight to their routes. It spares FastAPI's dispatch."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._routes = {("POST", "/decide"): decide, ("POST", "/feedback"): feedback}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route = self._routes.get((scope.get("method", ""), scope.get("path", "")))
+        if route is None:
+            return await self._app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await route(request)
+        except REFUSED as error:
+            response = await refuse(request, error)
+        await response(scope, receive, send)

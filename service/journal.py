@@ -18,7 +18,7 @@ from remora.rem_store.stored import Stored
 from remora.service.logs import log
 from remora.service.metrics import Metrics
 
-BACKLOG_BYTES = 32 * 2**20  # Ours: some thousands of decisions at the papers' sizes.
+BACKLOG_BYTES = 16 * 2**20  # Ours: a few thousand of decisions at the papers' sizes.
 ROW_OVERHEAD_BYTES = 2_000
 BACKLOG_ROWS_AT_ONCE = 16  # Few, so that catching up holds up no new decision.
 RETRY_S = 0.25

@@ -4,6 +4,7 @@ import gc
 import threading
 import time
 from collections.abc import Callable
+from itertools import product
 from typing import get_args
 
 import orjson
@@ -44,20 +45,22 @@ class Keeper:
         self._stopping.set()
         self._syncing.join(wait_s)
 
+    def rehearse(self) -> None:
+        """Load the models and run decisions that go nowhere, so that no request pays for Numba's compiler."""
+        controller = self._controller
+        controller.roster.load_defaults()
+        scratch = RadioMap(controller.rem.database)  # Never stored.
+        for task, (cells, ues) in product(get_args(Task), WARM_UP_SIZES):
+            request = street(task, cells, ues)
+            for model in (controller.roster.active("", task)[0], None):
+                call = Call.read(orjson.dumps(request), time.perf_counter())
+                controller.answer(call, scratch.visit("", call.report), model)
+                request["ues"][0].pop("path_loss_db", None)  # The second round asks the map.
+
     def _warm_up(self) -> None:
-        """Runs decisions that go nowhere, so that no request pays for an import or for Numba's compiler."""
         controller, started_s = self._controller, time.perf_counter()
         try:
-            controller.roster.load_defaults()
-            controller.rem.map  # noqa: B018  (made on first use)
-            scratch = RadioMap(controller.rem.database)  # Never stored.
-            for task in get_args(Task):
-                for cells, ues in WARM_UP_SIZES:
-                    request = street(task, cells, ues)
-                    for model in (controller.roster.active("", task)[0], None):
-                        call = Call.read(orjson.dumps(request), started_s)
-                        controller.answer(call, scratch.visit("", call.report), model)
-                        request["ues"][0].pop("path_loss_db", None)  # The second round asks the map.
+            self.rehearse()
         except Exception as error:
             log.exception("the warm-up failed")
             return self._give_up(error)

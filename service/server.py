@@ -1,5 +1,6 @@
 """The controller as a process: its socket, its logs and its signals."""
 
+import gc
 import os
 import signal
 import socket
@@ -25,9 +26,12 @@ def serve(settings: Settings) -> None:
     host, port = listener.getsockname()[:2]
     log.info("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
 
-    from remora.service.app import create_app  # It takes seconds, which a taken port should not cost.
+    gc.disable()  # The imports make a million objects and no garbage. They come late, so a taken port costs no wait.
+    from remora.service.app import create_app
 
     app = create_app(settings)
+    gc.freeze()
+    gc.enable()
     config = uvicorn.Config(
         app,
         ws="none",

@@ -1,12 +1,10 @@
 """`remora serve`"""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from remora.cli.options import DEFAULT_DB, Db
-from remora.errors import RemoraError
+from remora.cli.options import DEFAULT_DB, Db, Token, TokenFile, read_token
 from remora.service.settings import Settings
 
 app = typer.Typer()
@@ -23,8 +21,8 @@ def serve(
     db: Db = DEFAULT_DB,
     explore: Annotated[float, _option("explore", "The chance of trying another safe, near-best action.")] = 0.0,
     seed: Annotated[int | None, _option("seed", "Makes exploration repeat.", min=0)] = None,
-    token: Annotated[str | None, _option("token", "Asked of every route but health.")] = None,
-    token_file: Annotated[Path | None, _option("token-file", "Holds the token.", exists=True, dir_okay=False)] = None,
+    token: Token = None,
+    token_file: TokenFile = None,
     commit_wait_ms: Annotated[
         int, _option("commit-wait-ms", "How long a decision waits for a silent database.", min=1)
     ] = Settings.commit_wait_ms,
@@ -36,10 +34,7 @@ def serve(
     ] = "info",
 ) -> None:
     """Run the controller."""
-    if token_file is not None:
-        if token is not None:
-            raise RemoraError("the token is given twice: keep --token-file, or --token and REMORA_TOKEN")
-        token = token_file.read_text(encoding="utf-8-sig", errors="replace").strip()
+    token = read_token(token, token_file)
     settings = Settings(db, host, port, token, explore, seed, commit_wait_ms, max_pending, log_level)
 
     from remora.service import server

@@ -13,6 +13,7 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+POST_HEAD = "POST /decide HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
 PATIENCE_S = 240  # A cold Numba cache on a busy machine.
 
 
@@ -39,20 +40,26 @@ class Controller:
         self.env |= {"REMORA_TOKEN": token} if token else {}
         self.folder = tempfile.TemporaryDirectory(prefix="remora-serve-")
         self.log_path = Path(self.folder.name) / "log"
+        self.log_path.touch()
         self.process = self.url = self.http = None
 
-    def command(self):
-        return [sys.executable, "-m", "remora.cli", "serve", "--db", self.db_url, "--port", str(self.port), *self.flags]
+    def spawn(self, arguments):
+        with self.log_path.open("ab") as log:
+            return subprocess.Popen(
+                [sys.executable, "-m", "remora.cli", *arguments], stdout=log, stderr=log, env=self.env
+            )
 
     def launch(self):
         """Returns once the port is open, which is before the controller is ready."""
-        with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(self.command(), stdout=log, stderr=log, env=self.env, cwd=self.folder.name)
+        self.log_path.write_bytes(b"")
+        self.process = self.spawn(["serve", "--db", self.db_url, "--port", str(self.port), *self.flags])
         url = self.wait_for("listening")["url"]
         self.port = int(url.rpartition(":")[2])
         self.url = f"http://127.0.0.1:{self.port}"
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        self.http = self.http or httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        self.http = self.http or httpx.Client(
+            base_url=self.url, headers=headers, timeout=60, trust_env=False, verify=False
+        )
         return self
 
     def start(self):
@@ -86,6 +93,10 @@ class Controller:
         families = text_string_to_metric_families(self.http.get("/ric/v1/metrics").text)
         samples = (sample for family in families for sample in family.samples if sample.name == name)
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def memory_bytes(self, kind="VmRSS"):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(f"{kind}:")[2].split()[0]) * 1024
 
     def stop(self, how=signal.SIGTERM):
         """The exit status."""
