@@ -5,19 +5,17 @@
 Start-up is in the times. Memory is the command's peak.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 from fill import fill
+from harness import markdown, remora
 
 IMPORT_ROWS = 50_000
 EXPORT_DECISIONS = 4_000
-REPLAY_WINDOWS = 500
+REPLAY_WINDOWS = 200
 UES, CELLS, NEIGHBOURS = 20, 39, 5
 SETTINGS = "reference_power_dbm=12 max_power_dbm=43 bandwidth_hz=20e6 subchannels=100 operating_power_w=130"
 
@@ -43,18 +41,8 @@ def write_trace(folder: Path, rows: int) -> list[str]:
 
 
 def run(folder: Path, *arguments: str) -> str:
-    start = time.perf_counter()
-    environment = {name: value for name, value in os.environ.items() if name != "REMORA_DB"}
-    command = [sys.executable, "-m", "remora.cli", *arguments]
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as process:
-        peak_kb = 0
-        while process.poll() is None:  # The kernel's own count for a child starts from its parent's size.
-            status = Path(f"/proc/{process.pid}/status").read_text().split()
-            peak_kb = int(status[status.index("VmHWM:") + 1]) if "VmHWM:" in status else peak_kb
-            time.sleep(0.02)
-    if process.returncode:
-        raise SystemExit(f"remora {' '.join(arguments)} failed")
-    return f"{time.perf_counter() - start:.1f} s, {peak_kb / 1024:.0f} MB"
+    done = remora(*arguments, cwd=folder)
+    return f"{done.wall_s:.1f} s, {done.peak_mb:.0f} MB"
 
 
 def measure(scale: float) -> dict[str, str]:
@@ -69,13 +57,11 @@ def measure(scale: float) -> dict[str, str]:
         trace = write_trace(folder, int(REPLAY_WINDOWS * UES * scale))
         for task in ("muting", "association"):
             label = f"`replay --task {task}`, {REPLAY_WINDOWS} windows of {UES} UEs and {CELLS} cells"
-            found[label] = run(folder, "replay", *trace, "--task", task, "--json")
+            found[label] = run(folder, "replay", *trace, "--task", task)
         return found
 
 
 if __name__ == "__main__":
     measure(0.01)  # Compiles the kernels.
     usual, tenfold = measure(1), measure(10)
-    print("| Work | Usual size | Ten times that |\n|---|---|---|")
-    for work in usual:
-        print(f"| {work} | {usual[work]} | {tenfold[work]} |")
+    print(markdown(["Work", "Usual size", "Ten times that"], ([work, usual[work], tenfold[work]] for work in usual)))

@@ -12,6 +12,8 @@ import tempfile
 from collections import Counter
 from functools import partial
 
+from harness import markdown
+
 from remora.client import Client
 from remora.contract import Answer, Task
 from remora.jobs.local_controller import local_controller
@@ -39,14 +41,13 @@ def score(task: Task, requests: list[dict], answers: list[Answer]) -> list[objec
             else association.breaches
         )
         counts.update(model=answer.source == "model", breaches=len(check(report, action)), ues=len(report.ues))
-        counts.update(served=len(answer.assignments), muted=len(answer.muted_cells))
+        counts.update(served=len(answer.assignments))
     shares = f"{counts['model']} of {len(answers)}", f"{counts['served']} of {counts['ues']}"
-    return [shares[0], counts["breaches"], shares[1], f"{counts['muted'] / len(answers):.1f}"]
+    return [shares[0], counts["breaches"], shares[1]]
 
 
 def main() -> None:
-    print("| Task | Through | Answers from the model | Broken promises | UEs served | Cells muted, mean |")
-    print("|---|---|---|---|---|---|")
+    rows = []
     tasks: tuple[Task, ...] = ("muting", "association")
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -60,8 +61,9 @@ def main() -> None:
                 "HTTP": [client.decide(request) for request in requests],
                 "`replay`": [Answer(decision_id="", logged=False, **each) for each in replayed],
             }
-            for way, answers in ways.items():
-                print("|", " | ".join(map(str, [task, way, *score(task, requests, answers)])), "|")
+            rows += [[task, way, *score(task, requests, answers)] for way, answers in ways.items()]
+    header = "Task", "Through", "Answers from the model", "Broken promises", "UEs served"
+    print(markdown(header, rows))
 
 
 if __name__ == "__main__":

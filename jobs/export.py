@@ -20,7 +20,9 @@ from remora.report import NONE
 
 Rows = Iterator[tuple[Any, ...]]
 Columns = dict[str, type]
+Progress = Callable[[float], None]
 
+DECISIONS_A_STEP = 1_000
 ROWS_A_GROUP = 20_000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")  # With the last, the added quote can be taken off again.
 
@@ -44,7 +46,15 @@ COLUMNS: dict[str, Columns] = {
 }
 
 
-def export(rem: Rem, table: str, path: Path, network: str | None, task: str | None, overwrite: bool = False) -> int:
+def export(
+    rem: Rem,
+    table: str,
+    path: Path,
+    network: str | None,
+    task: str | None,
+    overwrite: bool = False,
+    progress: Progress = lambda share_done: None,
+) -> int:
     """Returns how many rows it wrote. The file appears only once it is whole."""
     writers: dict[str, Callable[[Path, Columns, Rows], int]] = {".csv": _write_csv, ".parquet": _write_parquet}
     if path.suffix.lower() not in writers:
@@ -57,7 +67,7 @@ def export(rem: Rem, table: str, path: Path, network: str | None, task: str | No
         rows = _map_rows(rem, network)
     else:
         rows_of = {"decisions": _decision_rows, "ues": _ue_rows, "links": _link_rows}[table]
-        rows = (row for stored in _stored(rem, network, task) for row in rows_of(stored))
+        rows = (row for stored in _stored(rem, network, task, progress) for row in rows_of(stored))
     partial = path.with_name(f".{path.name}.partial")
     try:
         written = writers[path.suffix.lower()](partial, COLUMNS[table], rows)
@@ -67,14 +77,17 @@ def export(rem: Rem, table: str, path: Path, network: str | None, task: str | No
     return written
 
 
-def _stored(rem: Rem, network: str | None, task: str | None) -> Iterator[Stored]:
+def _stored(rem: Rem, network: str | None, task: str | None, progress: Progress) -> Iterator[Stored]:
     with rem.database.reading() as connection:
-        parts = connection.execute(select(tallies.c.network, tallies.c.task).order_by(*tallies.primary_key)).all()
+        parts = connection.execute(select(tallies).order_by(*tallies.primary_key)).all()
     wanted = [part for part in parts if network in (None, part.network) and task in (None, part.task)]
     if not wanted and (network or task):
         raise RemoraError("the REM has no decisions of that network and task: see `remora rem stats`")
-    for part in wanted:
-        yield from rem.log.stream(*part)
+    total = sum(part.decisions + part.sweeps for part in wanted)
+    for done, stored in enumerate(stored for part in wanted for stored in rem.log.stream(part.network, part.task)):
+        if done and done % DECISIONS_A_STEP == 0:
+            progress(min(1.0, done / total))
+        yield stored
 
 
 def _keys(stored: Stored) -> tuple[Any, ...]:
@@ -86,7 +99,9 @@ def _json(value: Any) -> str | None:
 
 
 def _known(values: Any) -> list[Any]:
-    return np.where(np.isfinite(values), values, None).tolist()
+    known = values.astype(object)
+    known[~np.isfinite(values)] = None
+    return known.tolist()
 
 
 def _decision_rows(stored: Stored) -> Rows:

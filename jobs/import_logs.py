@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from remora.errors import RemoraError
+from remora.jobs.files.cell_list import check_network
 from remora.jobs.files.measurements import NO_ANGLES, Counts, LogReader, Reading, Source
 from remora.rem_store.imports import Import, find_origin, store_imports
 from remora.rem_store.layers import Growth, layer_id
@@ -21,6 +22,7 @@ LINKS_A_BATCH = 20_000
 
 def import_logs(db: str, network: str, paths: Sequence[Path], source: Source) -> dict[str, Any]:
     """Reads all the files before it stores any, and then stores them in one transaction."""
+    check_network(network)
     with Rem(db) as rem:
         is_new = rem.database.path is not None and not rem.database.path.exists()
         if not is_new:  # A failed import leaves no new file behind.

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from remora.contract import Task
+from remora.jobs.files.cell_list import check_network
 from remora.jobs.files.measurements import Counts, LogReader, Source
 from remora.jobs.files.windows import Window, windows
 from remora.reading import read_report
@@ -25,6 +26,7 @@ class Replay:
     rem: Rem | None = None  # Lends the network's map and active model.
 
     def windows(self, counts: Counts) -> Iterator[Window]:
+        check_network(self.network)
         origin = find_origin(self.rem.database, self.network) if self.rem else None
         reader = LogReader(self.source, replaying=True, known_origin=origin)
         return windows(self.path, reader, counts, self.task, self.network, self.window_s)

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from remora.arrays import Bools, Floats
+from remora.arrays import Floats
 from remora.rem_store.database import Database
 from remora.rem_store.layers import layer_ids
 from remora.rem_store.map_memory import Layer, MapMemory
 from remora.rem_store.recent import Recent, Seen
 from remora.rem_store.spots import HEARD
 from remora.rem_store.survey import ANY_AIMED, ANY_HEARD, ANY_OPEN, MAP_MAY_AIM, MAP_MAY_FILL, fill, survey
+from remora.rem_store.waking import needs
 from remora.report import Report
 
 LINKS_WAITING = 200_000  # Of one network, before a request has to merge them itself.
@@ -48,8 +49,12 @@ class Visit:
     def __init__(self, radio_map: RadioMap, layers: list[Layer], report: Report) -> None:
         self._map, self._layers, self._report = radio_map, layers, report
         self._position_m = np.ascontiguousarray(report.ues.position_m)
-        links = map(np.ascontiguousarray, (report.path_loss_db, report.azimuth_deg, report.elevation_deg))
-        self._rows, self._open, bits = survey(self._position_m, *links, report.cells.muted, report.cells.antennas)
+        loss_db, azimuth_deg, elevation_deg = map(
+            np.ascontiguousarray, (report.path_loss_db, report.azimuth_deg, report.elevation_deg)
+        )
+        self._rows, self._open, bits = survey(
+            self._position_m, loss_db, azimuth_deg, elevation_deg, report.cells.muted, report.cells.antennas
+        )
         self._bits: list[int] = bits.tolist()
         self._muted: list[bool] = report.cells.muted.tolist()
         self._aim = MAP_MAY_AIM if report.task == "muting" else 0
@@ -72,43 +77,39 @@ class Visit:
 
     def _filled(self, now_s: float) -> Report:
         report = self._report
-        links, unknown = None, []
-        for cell, (layer, bits) in enumerate(zip(self._layers, self._bits, strict=True)):
-            aim, still_open = bool(bits & self._aim) and layer.has_angles, bits & ANY_OPEN
-            if links is None and (aim or still_open):
-                links = np.array((report.path_loss_db, report.doubt_db, report.azimuth_deg, report.elevation_deg))
-            if aim or bits & MAP_MAY_FILL:
-                told = layer.spots.estimate(self._position_m, report.cells.position_m[cell])
-                still_open = fill(links, cell, self._open, told, aim)
-            if still_open and self._muted[cell] and layer.reports:
-                still_open = fill(links, cell, self._open, self._recalled(cell, now_s), False)
-            if still_open and self._muted[cell]:
-                unknown.append(cell)
-            else:
-                layer.waking.rest()
-        if links is None:
+        aims = [
+            bool(bits & self._aim) and layer.has_angles for layer, bits in zip(self._layers, self._bits, strict=True)
+        ]
+        unknown = []
+        if any(aims) or any(bits & ANY_OPEN for bits in self._bits):
+            links = np.array((report.path_loss_db, report.doubt_db, report.azimuth_deg, report.elevation_deg))
+            unknown = [cell for cell, aim in enumerate(aims) if self._fill(links, cell, aim, now_s)]
+            report = replace(
+                report, path_loss_db=links[0], doubt_db=links[1], azimuth_deg=links[2], elevation_deg=links[3]
+            )
+        for cell, (layer, muted) in enumerate(zip(self._layers, self._muted, strict=True)):
+            if cell not in unknown:
+                layer.waking.rest(muted)
+        if not unknown:
             return report
-        filled = dict(zip(("path_loss_db", "doubt_db", "azimuth_deg", "elevation_deg"), links, strict=True))
-        return replace(report, **filled, wake=self._wake(unknown, links[0]) if unknown else report.wake)
+        wake, measures = report.wake.copy(), self._report.heard.any(axis=1)
+        for cell, need in zip(unknown, needs(report, self._open, measures, unknown), strict=True):
+            wake[cell] |= self._layers[cell].waking.wanted(need)
+        return replace(report, wake=wake)
+
+    def _fill(self, links: Floats, cell: int, aim: bool, now_s: float) -> bool:
+        """From the map, then from the last reports. Says whether the cell is muted with a link still unknown."""
+        layer, muted, still_open = self._layers[cell], self._muted[cell], self._bits[cell] & ANY_OPEN
+        if aim or self._bits[cell] & MAP_MAY_FILL:
+            told = layer.spots.estimate(self._position_m, self._report.cells.position_m[cell])
+            still_open = fill(links, cell, self._open, told, aim)
+        if still_open and muted and layer.reports:
+            still_open = fill(links, cell, self._open, self._recalled(cell, now_s), False)
+        return muted and still_open > 0
 
     def _recalled(self, cell: int, now_s: float) -> Floats:
         serials, ids = tuple(self._layers[cell].reports), [layer.id for layer in self._layers]
         return self._map._recent.recall(serials, self._report, ids, cell, self._open[:, cell].nonzero()[0], now_s)
-
-    def _wake(self, cells: list[int], loss_db: Floats) -> Bools:
-        """For muted `cells` with links that are still open."""
-        report, wake = self._report, self._report.wake.copy()
-        on = ~report.cells.muted
-        stranded = ~(loss_db[:, on] < np.inf).any(axis=1)  # [ue]
-        offset_m = self._position_m[:, None] - report.cells.position_m
-        distance_m = np.hypot(offset_m[..., 0], offset_m[..., 1])  # [ue, cell]
-        # Only a UE that measures can teach the map, so only such a one is sure to stop asking.
-        nearest_on_m = np.where(report.heard.any(axis=1), np.fmin.reduce(distance_m[:, on], axis=1, initial=np.inf), 0)
-        for cell in cells:
-            ues = self._open[:, cell]
-            pressing = bool((distance_m[ues, cell] < nearest_on_m[ues]).any())
-            wake[cell] |= self._layers[cell].waking.wanted(int(ues.sum()), int(stranded[ues].sum()), pressing)
-        return wake
 
     def _observe(self, now_s: float) -> None:
         report, layers = self._report, self._layers

@@ -19,9 +19,10 @@ MEMORY = 16.0  # A spot weighs no more than this many reports, so that it follow
 BUCKET_SQUARES = 4  # The index groups this many squares each way.
 NEIGHBOURS = 10
 KERNEL_M = 3.0  # About the error of a position.
-REACH_M = (25.0, 80.0)  # How far a spot speaks for others: a quarter of the way to the cell, within these bounds.
+REACH_M = (25.0, 100.0)  # How far a spot speaks for others: half of the way to the cell, within these bounds.
 PATH_LOSS_SLOPE_DB = 30.0  # For each tenfold distance from the cell.
 NEAR_CELL_M = 15.0  # The slope levels off this near, as the antenna stands above the UE.
+DIRECT_RAY_DEG = 3.0  # From the bearing.
 SAME_BEAM_DEG = 10.0
 LEAST_DOUBT_DB = 1.0
 DOUBT_SIGMAS = 2.0
@@ -217,6 +218,19 @@ def _likeliest_aim(spots: Floats, best: Floats, found: int) -> int:
 
 
 @njit(cache=True, nogil=True)
+def _carried(spot: Floats, east_m: float, north_m: float, cell_x: float, cell_y: float) -> tuple[float, float]:
+    """A spot's angles for a UE nearby, which is so far from the cell. A direct ray turns with the UE; others do not."""
+    spot_east_m, spot_north_m = spot[X_M] - cell_x, spot[Y_M] - cell_y
+    off_deg = spot[AZIMUTH_DEG] - np.degrees(np.arctan2(spot_north_m, spot_east_m))
+    off_deg -= 360 * np.rint(off_deg / 360)
+    if not abs(off_deg) < DIRECT_RAY_DEG or (spot_east_m, spot_north_m) == (east_m, north_m):
+        return spot[AZIMUTH_DEG], spot[ELEVATION_DEG]
+    drop_m = np.tan(np.radians(spot[ELEVATION_DEG])) * np.hypot(spot_east_m, spot_north_m)
+    azimuth_deg = np.degrees(np.arctan2(north_m, east_m))
+    return np.rint(10 * azimuth_deg) / 10, np.rint(10 * np.degrees(np.arctan2(drop_m, np.hypot(east_m, north_m)))) / 10
+
+
+@njit(cache=True, nogil=True)
 def _estimate(
     spots: Floats, heads: Index, next_: Index, square_m: float, position_m: Floats, cell_x: float, cell_y: float
 ) -> Floats:
@@ -227,7 +241,7 @@ def _estimate(
         if np.isnan(x):
             continue
         range2 = (x - cell_x) ** 2 + (y - cell_y) ** 2
-        reach_m = REACH_M[0] if np.isnan(range2) else min(REACH_M[1], max(REACH_M[0], np.sqrt(range2) / 4))
+        reach_m = REACH_M[0] if np.isnan(range2) else min(REACH_M[1], max(REACH_M[0], np.sqrt(range2) / 2))
         found = _nearest(spots, heads, next_, BUCKET_SQUARES * square_m, x, y, max(reach_m, 2 * square_m), best)
         if not found:
             continue
@@ -245,7 +259,7 @@ def _estimate(
             sum_range2 += weight * ((spot[X_M] - cell_x) ** 2 + (spot[Y_M] - cell_y) ** 2)
         aimed = _likeliest_aim(spots, best, found)
         if aimed >= 0:
-            result[2, ue], result[3, ue] = spots[aimed, AZIMUTH_DEG], spots[aimed, ELEVATION_DEG]
+            result[2, ue], result[3, ue] = _carried(spots[aimed], x - cell_x, y - cell_y, cell_x, cell_y)
         if heard < missed:
             result[0, ue] = np.inf
             continue

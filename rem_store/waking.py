@@ -1,40 +1,74 @@
 """When to wake a muted cell whose links nothing can tell. All the numbers are ours."""
 
-FREE_WAKES = 2  # In a row, before the pauses begin.
-LONGEST_PAUSE = 32  # Reports.
-CALM = 8  # This many reports in a row with nothing unknown end a run of wakes.
-CROWD_UES = 3  # A crowd is at least this many more unknown UEs than at the last wake, and half as many again.
+from typing import NamedTuple
+
+import numpy as np
+
+from remora.arrays import Bools
+from remora.coverage import covers
+from remora.efficiency import within_reach
+from remora.rem_store.spots import NEAR_CELL_M, PATH_LOSS_SLOPE_DB
+from remora.report import Report
+
+PAUSE = 40  # Reports between wakes that nothing urges.
+ASKS = 3  # In a row, while the cell has not been seen to come on.
+CROWD_UES = 3
+
+
+class Need(NamedTuple):
+    """Of the UEs whose link to one muted cell is unknown."""
+
+    urgent: bool  # Some may well need the cell, and waking it will teach the map their places.
+    untraceable: int  # How many have no position or measure nothing, so that the map cannot learn from them.
+    stranded: int  # How many no known link can serve.
+
+
+NO_NEED = Need(False, 0, 0)
+
+
+def needs(report: Report, unknown: Bools, measures: Bools, cells: list[int]) -> list[Need]:
+    """For `cells` of a completed report, given the `unknown` links [ue, cell] and the UEs that measure anything."""
+    stranded = ~(covers(report).any(axis=1) if report.task == "muting" else within_reach(report))  # [ue]
+    traceable = measures & ~np.isnan(report.ues.position_m[:, 0])
+    offset_m = report.ues.position_m[:, None] - report.cells.position_m
+    distance_m = np.hypot(np.hypot(offset_m[..., 0], offset_m[..., 1]), NEAR_CELL_M)  # [ue, cell]
+    guess_dbm = report.cells.max_power_dbm - PATH_LOSS_SLOPE_DB * np.log10(distance_m)
+    # Where a cell has no position, these comparisons make it nobody's nearest or strongest.
+    nearest = distance_m <= np.fmin.reduce(distance_m, axis=1, keepdims=True)
+    strongest = guess_dbm >= np.fmax.reduce(guess_dbm, axis=1, keepdims=True)
+    taught = unknown & traceable[:, None]
+    crowded = (taught & (nearest | np.isnan(distance_m))).sum(axis=0) >= CROWD_UES
+    urgent = crowded | (taught & (strongest | stranded[:, None])).any(axis=0)
+    counts = unknown[~traceable].sum(axis=0), unknown[stranded].sum(axis=0)
+    return [Need(bool(urgent[cell]), int(counts[0][cell]), int(counts[1][cell])) for cell in cells]
 
 
 class Waking:
-    """One cell's run of wakes.
+    """One cell's wakes. The first unknown link wakes it at once. Then it pauses, unless the need is urgent or grows.
 
-    A wake normally teaches the map or the last reports what was unknown, and that ends the run. Where it does not,
-    as with ever-new UEs that have no position, the pauses between wakes double.
+    Without the pause, each UE that strayed off the map would cost two switches and the handovers with them, and
+    ever-new UEs without positions would keep the cell awake for ever.
     """
 
-    __slots__ = ("_calm", "_pause", "_stranded", "_unknown", "_wakes")
+    __slots__ = ("_asks", "_last", "_pause")
 
     def __init__(self) -> None:
-        self._calm = self._pause = self._stranded = self._unknown = self._wakes = 0
+        self._asks = self._pause = 0
+        self._last = NO_NEED
 
-    def rest(self) -> None:
+    def rest(self, muted: bool) -> None:
         """A report in which the cell is on, or all its links are known."""
-        self._calm += 1
-        if self._calm >= CALM:
-            self._pause = self._stranded = self._unknown = self._wakes = 0
+        self._pause = max(0, self._pause - 1)
+        if muted:  # The last wake did its work, so any need from now on is a new one.
+            self._last = NO_NEED
+        else:
+            self._asks = 0
 
-    def wanted(self, unknown: int, stranded: int, pressing: bool) -> bool:
-        """Whether to wake now, for `unknown` UEs of which `stranded` have no other link.
-
-        `pressing` says that one of them may well need the cell, and that the map will learn its place.
-        """
-        self._calm = 0
-        crowd = unknown >= max(self._unknown + CROWD_UES, 1.5 * self._unknown)
-        if self._pause and not (pressing or crowd or stranded > self._stranded):
+    def wanted(self, need: Need) -> bool:
+        last = self._last
+        crowd = need.untraceable >= max(last.untraceable + CROWD_UES, 1.5 * last.untraceable)
+        if self._pause and not (need.urgent or crowd or need.stranded > last.stranded or 0 < self._asks < ASKS):
             self._pause -= 1
             return False
-        self._wakes = min(self._wakes + 1, FREE_WAKES + LONGEST_PAUSE.bit_length())
-        self._pause = 0 if self._wakes <= FREE_WAKES else min(LONGEST_PAUSE, 2 ** (self._wakes - FREE_WAKES + 1))
-        self._unknown, self._stranded = unknown, max(self._stranded, stranded)
+        self._asks, self._pause, self._last = self._asks + 1, PAUSE, need
         return True

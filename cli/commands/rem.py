@@ -12,7 +12,7 @@ import typer
 
 from remora.cli import file_options as files
 from remora.cli.options import DEFAULT_DB, AsJson, Db, Network, TaskName
-from remora.cli.output import print_json, print_table
+from remora.cli.output import print_json, print_table, progress
 from remora.errors import RemoraError
 
 app = typer.Typer(name="rem", help="The radio environment map: measurements in, data out.", no_args_is_help=True)
@@ -80,8 +80,8 @@ def export(
     from remora.jobs import export as job
     from remora.rem_store.rem import Rem
 
-    with Rem.open(db, create=False) as rem:
-        rows = job.export(rem, table.value, file, network, task and task.value, overwrite)
+    with Rem.open(db, create=False) as rem, progress("Exporting") as advance:
+        rows = job.export(rem, table.value, file, network, task and task.value, overwrite, advance)
     if as_json:
         return print_json({"file": str(file), "table": table.value, "rows": rows})
     print(f"Wrote {rows:,} rows of the {table.value} table to {file}.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from remora.contract import Cell, Limits, Radio
+from remora.contract import Cell, DecideRequest, Limits, Radio
 from remora.errors import RemoraError
 from remora.jobs.files.columns import CELL_ID, POSITION
 from remora.jobs.files.frame import Frame, position_fields
@@ -41,6 +41,13 @@ def _check(model: type[BaseModel], name: str, value: Any) -> Any:
         return getattr(model.__pydantic_validator__.validate_assignment(model.model_construct(), name, value), name)
     except ValidationError as error:
         raise Skip(f"{name}: {error.errors()[0]['msg']}", value) from None
+
+
+def check_network(name: str) -> None:
+    try:
+        _check(DecideRequest, "network", name)
+    except Skip as skip:
+        raise RemoraError(f"--{skip.cause}") from None
 
 
 def read_setting(entry: str) -> Setting:
@@ -120,7 +127,7 @@ def _read_cell(row: Row, mapping: Mapping[str, str], frame: Frame) -> dict[str, 
         raise RemoraError(row.fault)
     columns = row.layout.columns
     id_ = identifier(row.values[columns["id"][""]])
-    if id_ is None:
+    if id_ is None or sum(value not in ("", None) for value in row.values) == 1:
         return {}
     position_m = frame.position_m(row, position_fields(columns, mapping))
     cell: dict[str, Any] = (
@@ -129,4 +136,4 @@ def _read_cell(row: Row, mapping: Mapping[str, str], frame: Frame) -> dict[str, 
     for name in columns.keys() & CELL_SETTINGS:
         if (value := _typed(name, row.values[columns[name][""]], row.layout.decimal)) is not None:
             cell[name] = _check(Cell, name, value)
-    return {"id": id_, **cell} if cell else {}
+    return {"id": id_, **cell}

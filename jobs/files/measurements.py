@@ -150,8 +150,8 @@ class LogReader:
         angles_deg = NO_ANGLES
         if "azimuth_deg" in columns:
             angles_deg = _angle(row, "azimuth_deg", 360), _angle(row, "elevation_deg", 90)
-        for skip in skips:
-            counts.skipped_links.add(skip, row.line)
+        for each in skips:
+            counts.skipped_links.add(each, row.line)
         return Reading(at_s, ue, position_m, serving if serving in loss_db else None, loss_db, angles_deg)
 
     def _when_and_who(self, row: Row) -> tuple[float, str]:
@@ -205,10 +205,10 @@ def _links(row: Row) -> Iterator[tuple[Any, Any, bool]]:
     for neighbour, place in cells.items():
         if neighbour in levels and identifier(values[place]) is not None:
             yield values[place], values[levels[neighbour]], True
-    for name in BY_CELL:
-        for cell, place in columns.get(name, {}).items():
+    for kind in BY_CELL:
+        for cell, place in columns.get(kind, {}).items():
             if values[place] not in (None, "", "-"):
-                yield cell, values[place], name == "rsrp_dbm_by_cell"
+                yield cell, values[place], kind == "rsrp_dbm_by_cell"
 
 
 def _angle(row: Row, name: str, most_deg: float) -> float:

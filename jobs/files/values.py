@@ -71,8 +71,8 @@ def identifier(value: str | float | None) -> str | None:
         text = whole[1]
     if text.casefold() in MISSING or text in NO_ID:
         return None
-    if len(text) > MAX_ID_LENGTH or "\0" in text:
-        raise Skip("an id that is too long or holds NUL", text[:20], suspect=True)
+    if len(text) > MAX_ID_LENGTH or re.search("[\0\ud800-\udfff]", text):
+        raise Skip("an id that is too long or is not text", text[:20], suspect=True)
     return text
 
 

@@ -158,10 +158,10 @@ def test_a_cell_that_a_ue_cannot_hear_is_woken_once(tell, deaf):
 
 
 @pytest.mark.parametrize("links", [{"macro": 80}, {}])
-def test_ever_new_ues_without_positions_wake_it_ever_more_rarely_but_never_stop(tell, links):
+def test_ever_new_ues_without_positions_wake_it_rarely_but_never_stop(tell, links):
     woken = wakes(tell, lambda step: [ue(step, **links)], 200)
 
-    assert woken[0] == 0 and woken[-1] > 160 and len(woken) <= 12
+    assert woken[0] == 0 and woken[-1] > 150 and len(woken) <= 6
 
 
 @pytest.mark.parametrize(
@@ -178,6 +178,21 @@ def test_a_muted_cell_wakes_at_once_when_a_crowd_moves_to_it(tell, before, after
         return list(filter(None, ((before if step < 25 else after)(step, i) for i in range(10))))
 
     assert 25 in wakes(tell, ues_at, 26)
+
+
+def test_after_a_wake_a_stray_ue_waits_but_one_that_may_need_the_cell_does_not(tell):
+    def wakes_for(newcomer):
+        tell(ue("known", (20, 0), macro=80), muted=False)
+        return tell(newcomer, muted=True).wake[1]
+
+    assert wakes_for(ue("first", (0, 400), macro=100))
+    assert not wakes_for(ue("stray", (0, -400), macro=100))
+    assert wakes_for(ue("at its foot", NEAR_PICO, macro=110))
+    assert wakes_for(ue("uncovered", (0, 900), macro=190))
+
+
+def test_a_wake_that_the_ran_ignores_is_asked_for_a_few_times(tell):
+    assert [tell(ue("a", macro=80), muted=True).wake[1] for _ in range(5)] == [True, True, True, False, False]
 
 
 def test_no_ues_wake_nothing(tell):

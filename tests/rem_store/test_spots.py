@@ -81,3 +81,12 @@ def test_places_where_a_cell_is_not_heard_make_room_before_its_links_blur():
 
     np.testing.assert_array_equal(mapped.rows()[:100], links)
     assert np.isinf(mapped.estimate(deaf[:500, :2].copy(), np.array([500.0, 500]))[0]).mean() > 0.99
+
+
+@pytest.mark.parametrize(("mapped_deg", "expected_deg"), [(0, (36.9, -38.7)), (40, (40, -45))])
+def test_a_direct_ray_turns_with_the_ue_and_a_reflected_one_stays(mapped_deg, expected_deg):
+    mapped, row = Spots(), heard([(120, 50)], 90, mapped_deg)
+    row[:, spots.ELEVATION_DEG] = -45
+    mapped.add(row)
+
+    assert tuple(mapped.estimate(np.array([[120.0, 65]]), np.array([100.0, 50]))[2:, 0]) == expected_deg
