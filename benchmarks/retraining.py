@@ -19,7 +19,7 @@ from typing import Any
 
 import joblib
 import numpy as np
-from retraining_processes import Run, print_markdown, remora
+from harness import Run, markdown, remora
 
 from remora.action import Action
 from remora.arrays import Bools, Floats
@@ -154,7 +154,11 @@ def muting(folder: Path, case: str, drops: list[Tried], *ran: str) -> None:
         costly = np.mean(each[:, 1] < 0.9 * all_on[:, 1])
         rows.append([label, f"{edge:+.1%}", share, f"{mean:+.1%}", f"{costly:.1%}", f"{each[:, 2].mean():.1%}"])
     header = ["Policy", "Edge throughput", "Share of the search's gain", "Mean throughput"]
-    print_markdown([*header, "Drops that lose over 10% of the mean", "Drops with a starved UE"], rows)
+    print(
+        markdown([*header, "Drops that lose over 10% of the mean", "Drops with a starved UE"], rows),
+        end="\n\n",
+        flush=True,
+    )
     if estimate := run.result["reward_change"]:
         before, after = (scores[label][:, 0].mean() for label in ("Shipped model", "After retraining"))
         told = "{mean:+.1%} ({low:+.1%} to {high:+.1%})".format(**estimate)
@@ -185,7 +189,7 @@ def association(folder: Path, best: list[Action]) -> None:
         for label, (value, met, assigned, ues) in sums.items()
     ]
     floors = ["Floors met, of UEs served", "Of brute force's", "Of all UEs"]
-    print_markdown(["Policy", "kbit/J", "Of brute force", *floors], rows)
+    print(markdown(["Policy", "kbit/J", "Of brute force", *floors], rows), end="\n\n", flush=True)
 
 
 def nothing(folder: Path) -> None:
@@ -207,7 +211,7 @@ def nothing(folder: Path) -> None:
                     client.feedback({"decision_id": answer.decision_id} | write_measurement(drop.report, measured))
             gate = train(db, task).result
         rows.append([task, str(decisions), label, f"{gate['verdict']}: {gate['reason']}"])
-    print_markdown(["Task", "Decisions", "Feedback", "Verdict"], rows)
+    print(markdown(["Task", "Decisions", "Feedback", "Verdict"], rows), end="\n\n", flush=True)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ python benchmarks/retraining_speed.py [SCENARIO]
 import sys
 from tempfile import TemporaryDirectory
 
-from retraining_processes import print_markdown, remora
+from harness import markdown, remora
 
 
 def main(scenario: str = "madrid") -> None:
@@ -17,7 +17,7 @@ def main(scenario: str = "madrid") -> None:
             for command in (("sweep", scenario, "--drops", drops), ("train", "--task", "muting")):
                 run = remora(*command, *where)
                 rows.append([command[0], f"{drops:,}", *(f"{x:,.0f}" for x in (run.wall_s, run.cpu_s, run.peak_mb))])
-    print_markdown(["Command", "Drops", "Seconds", "CPU-seconds", "Peak MB of one process"], rows)
+    print(markdown(["Command", "Drops", "Seconds", "CPU-seconds", "Peak MB of one process"], rows))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Finds the logged rows that would mislead training: no feedback, and KPI feeds that are all zero or stuck."""
 
+from collections import Counter
 from enum import StrEnum
 
 import numpy as np
@@ -8,7 +9,8 @@ from remora.action import Experience, Outcome
 from remora.arrays import Floats
 from remora.report import Report
 
-MAX_REMEMBERED_UES = 100_000
+MAX_REMEMBERED = 100_000  # UEs, and values.
+TABLE_ROWS = 3  # Ours: a rate that so many sound rows have held is a step of a modulation table.
 
 
 class Fault(StrEnum):
@@ -35,12 +37,14 @@ class Screen:
     """Judges the rows of one log, which it must be shown in order.
 
     A feed is stuck when every UE repeats its last value exactly although the links or the action have changed. The
-    first of such a run is kept: it was a real measurement.
+    first of such a run is kept: it was a real measurement. Rates from a table may repeat once by chance.
     """
 
     def __init__(self) -> None:
         self._by_ue: dict[str, tuple[float, int]] = {}  # The last value, and the situation that first gave it.
         self._whole: tuple[list[float], int] = ([], 0)  # The same for a whole feedback, for feeds whose ids change.
+        self._rows_with = Counter[float]()
+        self._last_repeated = False
 
     def fault(self, experience: Experience) -> Fault | None:
         outcomes = experience.outcomes
@@ -57,16 +61,20 @@ class Screen:
         situation = _situation(report, outcome)
         values = {ue: bps for ue, bps in zip(report.ues.ids, measured_bps(outcome).tolist(), strict=True) if bps > 0}
         known = [(bps, *self._by_ue[ue]) for ue, bps in values.items() if ue in self._by_ue]
-        whole = sorted(values.values())
+        whole = list(values.values())
         if 2 * len(known) >= len(values):
-            stuck = all(bps == last for bps, last, _ in known) and any(then != situation for *_, then in known)
+            repeated = all(bps == last for bps, last, _ in known) and any(then != situation for *_, then in known)
         else:
-            stuck = whole == self._whole[0] and situation != self._whole[1]
-        if len(self._by_ue) > MAX_REMEMBERED_UES:
-            self._by_ue.clear()
-        if stuck:
+            repeated = whole == self._whole[0] and situation != self._whole[1]
+        by_chance = repeated and not self._last_repeated and all(self._rows_with[bps] >= TABLE_ROWS for bps in whole)
+        self._last_repeated = repeated
+        for remembered in (self._by_ue, self._rows_with):
+            if len(remembered) > MAX_REMEMBERED:
+                remembered.clear()
+        if repeated:
             self._by_ue.update({ue: (bps, 0) for ue, bps in values.items() if ue not in self._by_ue})
         else:
             self._by_ue.update({ue: (bps, situation) for ue, bps in values.items()})
             self._whole = (whole, situation)
-        return stuck
+            self._rows_with.update(set(whole))
+        return repeated and not by_chance

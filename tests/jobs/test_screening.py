@@ -59,3 +59,9 @@ def test_a_still_network_may_repeat_itself():
 def test_rates_from_a_table_may_repeat_for_most_ues():
     first, second = log(2, Planted())
     assert faults([with_values(first, [1e6] * 12), with_values(second, [1e6] * 11 + [2e6])]) == [None, None]
+
+
+def test_rates_from_a_table_may_all_repeat_once_by_chance_but_not_twice():
+    steps = [[1e6, 2e6] * 6, [2e6, 1e6] * 6, *[[1e6] * 12] * 3]
+    rows = [with_values(row, rates) for row, rates in zip(log(5, Planted()), steps, strict=True)]
+    assert faults(rows) == [None] * 4 + [Fault.stuck]

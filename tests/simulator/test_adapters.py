@@ -1,9 +1,11 @@
 """Short closed loops on the two outside emulators and the documented example, against a real controller."""
 
 import json
+import re
 import runpy
 import socket
 import sys
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -102,3 +104,11 @@ def test_the_example_on_the_own_ran_page_runs(controller, monkeypatch):
     runpy.run_path(str(example))
     rows = logged(controller, "toy")
     assert len(rows) == 20 and all(row.source == "model" and row.reward > 0 for row in rows)
+
+
+def test_the_documented_snippets_for_both_emulators_run(controller, monkeypatch):
+    monkeypatch.setattr("remora.client.Client", partial(Client, controller.url))
+    for snippet in re.findall(r"```python\n(import .*?)```", (ROOT / "docs" / "own-ran.md").read_text(), re.DOTALL):
+        exec(snippet, {})
+    for network in ("my-crrm", "my-aimm"):
+        assert [row.reward > 0 for row in logged(controller, network)] == [True] * 10
