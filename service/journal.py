@@ -15,6 +15,7 @@ from remora.rem_store.errors import Unavailable
 from remora.rem_store.log import DecisionLog
 from remora.rem_store.rows import BLANK_ROW, Row
 from remora.rem_store.stored import Stored
+from remora.service.lanes import ends_within
 from remora.service.logs import log
 from remora.service.metrics import Metrics
 
@@ -22,7 +23,6 @@ BACKLOG_BYTES = 16 * 2**20  # Ours: a few thousand of decisions at the papers' s
 ROW_OVERHEAD_BYTES = 2_000
 BACKLOG_ROWS_AT_ONCE = 16  # Few, so that catching up holds up no new decision.
 RETRY_S = 0.25
-LAST_CHANCE_S = 0.01  # Of the wait, this much comes last and apart, in case it was this process that stood still.
 SLOWEST_BYTES_PER_S = 10e6  # Ours: large rows get more time.
 
 
@@ -104,21 +104,11 @@ class Journal:
 
     async def _write(self, batch: list[Entry], fresh: list[Entry]) -> list[Stored | None]:
         writing = self._writer.submit(self._decisions.write, [entry.row for entry in batch])
-        loop = asyncio.get_running_loop()
-
-        def check(last: bool) -> None:
-            nonlocal timer
-            if not last:
-                timer = loop.call_later(LAST_CHANCE_S, check, True)
-            elif not writing.done():
-                self.give_up("the database is not answering", fresh)
-
         extra_s = sum(entry.size_bytes for entry in batch) / SLOWEST_BYTES_PER_S
-        timer = loop.call_later(max(0.0, self.wait_s + extra_s - LAST_CHANCE_S), check, False)
-        try:
-            return await asyncio.wrap_future(writing)
-        finally:
-            timer.cancel()
+        if await ends_within(writing, self.wait_s + extra_s):
+            return writing.result()
+        self.give_up("the database is not answering", fresh)
+        return await asyncio.wrap_future(writing)
 
     def give_up(self, cause: str, fresh: Sequence[Entry] = ()) -> None:
         """Let no answer wait until a transaction has ended well."""

@@ -1,6 +1,7 @@
 """Where work runs, and how much of it may wait. A full lane refuses at once, so no queue grows."""
 
 import asyncio
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,8 @@ from typing import Any, TypeVar
 from remora.service.refusals import Busy
 
 Result = TypeVar("Result")
+
+LAST_CHANCE_S = 0.01
 
 
 class Lane:
@@ -49,8 +52,27 @@ async def run(lane: Lane | None, work: Callable[..., Result], *arguments: Any) -
 
 
 async def ends_within(future: Future[Any], wait_s: float) -> bool:
-    """Never cancels the work."""
-    awaited = asyncio.wrap_future(future)
-    awaited.add_done_callback(lambda done: done.exception())  # A failure that comes too late is no news.
-    await asyncio.wait([awaited], timeout=wait_s)
+    """Never cancels the work, and does not blame it for a time in which this whole process stood still.
+
+    So it gives up only after a last short wait that ended on time, which shows that the work had its chance to run.
+    """
+    loop = asyncio.get_running_loop()
+    over: asyncio.Future[None] = loop.create_future()
+
+    def end() -> None:
+        if not over.done():
+            over.set_result(None)
+
+    def check(due_s: float) -> None:
+        nonlocal timer
+        if loop.time() < due_s + LAST_CHANCE_S:
+            return end()
+        timer = loop.call_later(LAST_CHANCE_S, check, loop.time() + LAST_CHANCE_S)
+
+    timer = loop.call_later(max(0.0, wait_s - LAST_CHANCE_S), check, -math.inf)
+    future.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(end))
+    try:
+        await over
+    finally:
+        timer.cancel()
     return future.done()

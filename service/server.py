@@ -1,7 +1,9 @@
 """The controller as a process: its socket, its logs and its signals."""
 
+import ctypes
 import gc
 import os
+import platform
 import signal
 import socket
 import sys
@@ -16,6 +18,7 @@ from remora.service.settings import Settings
 DRAIN_S = 20  # Ours: within the 30 s that Kubernetes waits before it kills.
 EXIT_WAIT_S = 1
 SWITCH_INTERVAL_S = 0.0005  # Python's 5 ms would let a large request's thread hold up the event loop at every turn.
+MALLOC_OPTIONS = {-8: 1, -3: 2**20, -1: 2**23}  # glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD.
 HEADERS = [("X-Frame-Options", "DENY"), ("X-Content-Type-Options", "nosniff"), ("Referrer-Policy", "same-origin")]
 
 
@@ -26,6 +29,7 @@ def serve(settings: Settings) -> None:
     host, port = listener.getsockname()[:2]
     log.info("listening", url=f"http://{f'[{host}]' if ':' in host else host}:{port}")
 
+    _tune_malloc()
     gc.disable()  # The imports make a million objects and no garbage. They come late, so a taken port costs no wait.
     from remora.service.app import create_app
 
@@ -63,3 +67,10 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise RemoraError(f"cannot listen on {host}:{port} ({error.strerror}): give another --host or --port") from None
+
+
+def _tune_malloc() -> None:
+    """Left to itself, glibc keeps for each thread the 100 MB that the largest request took."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)

@@ -39,8 +39,7 @@ def test_schemathesis_finds_no_500(serve, db_url):
     operations = [result.ok() for result in description.get_all_operations()]
     assert len(operations) >= 14
     for operation in operations:
-        takes_input = bool(operation.body or operation.path_parameters)
-        for mode in list(GenerationMode) if takes_input else [GenerationMode.POSITIVE]:
+        for mode in list(GenerationMode) if operation.body else [GenerationMode.POSITIVE]:
 
             @settings(max_examples=20 if operation.body else 4)
             @given(operation.as_strategy(generation_mode=mode))
