@@ -8,6 +8,7 @@ schedule and stacked channels for nothing, and is timed on the precoder and the 
 single precision, and must agree on every UE's throughput.
 """
 
+import time
 import timeit
 from functools import partial
 from itertools import groupby
@@ -90,12 +91,14 @@ def time_drop(drop: Drop) -> dict[str, float]:
         runs[f"Sionna, {name}"] = partial(sionna_run, batches)
         theirs_bps = sionna_run(batches) * drop.scenario.radio.bandwidth_hz / len(turns)
         np.testing.assert_allclose(runs["Remora"](), theirs_bps, rtol=1e-3)
-    best_s = {name: min(timeit.repeat(run, number=1, repeat=REPEATS)) for name, run in runs.items()}
+    best_s = {
+        name: min(timeit.repeat(run, timer=time.process_time, number=1, repeat=REPEATS)) for name, run in runs.items()
+    }
     return {name: 1e6 * time_s / len(turns) for name, time_s in best_s.items()}
 
 
 def measure() -> dict[str, float]:
-    """Microseconds for each slot and subband: the median over the drops of each one's best run."""
+    """CPU microseconds for each slot and subband: the median over the drops of each one's best run."""
     torch.set_num_threads(1)
     times_us = [time_drop(drop) for drop in map(load_scenario("urban").drop, range(DROPS))]
     return {name: float(np.median([each[name] for each in times_us])) for name in times_us[0]}
