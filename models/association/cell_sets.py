@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from remora.models.association.floors import admit_to, clear
-from remora.models.association.kernel import inner, kernel
+from remora.models.association.kernel import inlined, kernel
 from remora.models.association.power import SERVED
 from remora.models.association.problem import Array, Problem
 from remora.report import NONE
@@ -24,35 +26,46 @@ def guess(problem: Problem, sets: Array, scores: Array, listed: Array) -> None:
             listed[count] = c
             count += sets[s, c]
         load = min(len(ues) / max(count, 1), len(problem.size))
-        for i in range(count):  # `cost` is the power for one UE; `own` and `foreign` sum the rates and the UEs.
+        for i in range(count):  # `cost` is the power for one UE.
             cell = cells[listed[i]]
-            cell.cost, cell.own, cell.foreign = min(cell.budget_w / load, cell.width / total.efficiency), 0.0, 0.0
-        result = 0.0
+            cell.cost, cell.guessed_nats, cell.guessed_ues = (
+                min(cell.budget_w / load, cell.width / total.efficiency),
+                0.0,
+                0.0,
+            )
+        result, mixed = 0.0, False
+        for i in range(count):
+            mixed |= cells[listed[i]].carrier != cells[listed[0]].carrier
         for u in range(0, len(ues), stride):
             best, signal, heard = NONE, 0.0, 0.0
             for i in range(count):
                 received = problem.gain[u, listed[i]] * cells[listed[i]].cost
-                if received > signal and problem.target[u, listed[i]] < math.inf:
-                    best, signal = listed[i], received
+                heard += received
+                usable = received * (problem.target[u, listed[i]] < math.inf)
+                best, signal = listed[i] if usable > signal else best, max(usable, signal)
             if best == NONE:
                 continue
-            for i in range(count):
-                if listed[i] != best and cells[listed[i]].carrier == cells[best].carrier:
-                    heard += problem.gain[u, listed[i]] * cells[listed[i]].cost
-            sinr = signal / total.gap / (1 + heard * load / len(problem.size))
-            cells[best].own += stride * cells[best].width * math.log(1 + min(sinr, total.ceiling))
-            cells[best].foreign += stride
+            for i in range(count * mixed):
+                if cells[listed[i]].carrier != cells[best].carrier:
+                    heard -= problem.gain[u, listed[i]] * cells[listed[i]].cost
+            sinr = signal / (total.gap * (1 + max(heard - signal, 0.0) * (load / len(problem.size))))
+            cells[best].guessed_nats += math.log(np.float32(1 + min(sinr, total.ceiling)))
+            cells[best].guessed_ues += stride
             result += SERVED - stride * total.handover * (ues[u].present != NONE and not sets[s, ues[u].present])
-        rate_bps, power_w = 1e-100, total.base_w + 1e-100
+        rate_bps, offered_bps, backhaul_bps, power_w = 0.0, 0.0, 0.0, total.base_w + 1e-100
         for i in range(count):
             cell = cells[listed[i]]
-            rate_bps += min(cell.own * min(1.0, cell.seats / max(cell.foreign, 1.0)), cell.backhaul_bps)
-            power_w += cell.wake_w + min(cell.cost * cell.foreign, cell.budget_w)
-        scores[s] = result + math.log(rate_bps) - math.log(power_w)
-        total.work += len(ues) // stride * (15 + 3 * count)
+            cell_bps = stride * cell.width * cell.guessed_nats * min(1.0, cell.seats / max(cell.guessed_ues, 1.0))
+            result -= cell.switch
+            rate_bps += min(cell_bps, cell.backhaul_bps)
+            offered_bps, backhaul_bps = offered_bps + cell_bps, backhaul_bps + cell.backhaul_bps
+            power_w += cell.wake_w + min(cell.cost * cell.guessed_ues, cell.budget_w)
+        # UEs can move to a cell with backhaul to spare, so the truth lies between no sharing and perfect sharing.
+        scores[s] = result + math.log(rate_bps + min(offered_bps, backhaul_bps) + 1e-100) - math.log(power_w)
+        total.work += len(ues) // stride * (12 + 2 * count)
 
 
-@inner
+@inlined
 def _bid(problem: Problem, u: int, appeal: Array, prices: Array) -> int:
     """Take the best slot at its price, and raise that price to where the next cell is as good. Returns who lost it."""
     ue, cells = problem.ues[u], problem.cells
@@ -64,7 +77,7 @@ def _bid(problem: Problem, u: int, appeal: Array, prices: Array) -> int:
             value = appeal[u, c] - prices[cells[c].cheapest if ue.fixed == NONE else ue.fixed, c]
             value += STAY_NATS * problem.total[0].handover * len(problem.ues) * (c == ue.present)
             best, first, second = (c, value, first) if value > first else (best, first, max(second, value))
-    problem.total[0].work += 20 + 2 * len(cells)
+    problem.total[0].work += 50 + 4 * len(cells)
     ue.bids += 1
     if best == NONE or ue.bids > MOST_BIDS:
         return NONE
@@ -76,7 +89,7 @@ def _bid(problem: Problem, u: int, appeal: Array, prices: Array) -> int:
         for other in range(cell.seats):
             if prices[other, best] < prices[cell.cheapest, best]:
                 cell.cheapest = other
-        problem.total[0].work += cell.seats
+        problem.total[0].work += 2 * cell.seats
     if loser != NONE:
         problem.ues[loser].cell = NONE
     return loser

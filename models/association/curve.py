@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from remora.arrays import Floats
 from remora.radio import from_db, spectral_efficiency
@@ -68,6 +67,8 @@ class RateCurve:
     @classmethod
     def fit(cls, sinr: Floats, efficiency: Floats) -> Self:
         """From UEs' SINRs by the formula, and the bit/s/Hz that were measured at them."""
+        from scipy.optimize import isotonic_regression  # 22 MB that a controller does not need.
+
         order = np.lexsort((efficiency, sinr))
         sinr, efficiency = sinr[order], efficiency[order]
         mean = isotonic_regression(efficiency).x

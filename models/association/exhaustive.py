@@ -6,7 +6,7 @@ import numpy as np
 
 from remora.models.association.floors import admit, clear, evict
 from remora.models.association.kernel import inner, kernel
-from remora.models.association.power import SERVED, flood, quote, settle
+from remora.models.association.power import SERVED, flood, score, settle
 from remora.models.association.problem import Array, Problem
 from remora.report import NONE
 
@@ -27,13 +27,10 @@ def _consider(problem: Problem, plans: Array, scores: Array) -> None:
     for i in range(len(scores)):
         best, worst = i if scores[i] > scores[best] else best, i if scores[i] < scores[worst] else worst
     bar = max(scores[worst], scores[best] - WITHIN)
-    log_efficiency = bar - SERVED * problem.total[0].served
-    afresh = log_efficiency < -SERVED / 2
-    if not afresh:
-        if flood(problem, math.exp(log_efficiency)) < bar:
-            return
-        quote(problem)
-    found = settle(problem, np.int64(ROUNDS), afresh)
+    log_efficiency = bar - score(problem, 1.0, 1.0)  # What this association would need.
+    if log_efficiency > -SERVED / 2 and flood(problem, math.exp(log_efficiency)) < bar:
+        return
+    found = settle(problem, np.int64(ROUNDS), np.bool_(True))
     if found > bar:
         scores[worst] = found
         for u in range(len(problem.ues)):

@@ -98,7 +98,7 @@ def finish(problem: Problem, plan: Array) -> float:
         for c in range(len(problem.cells)):
             _fit_backhaul(problem, c)
     for u in range(len(plan)):
-        plan[u].cell, plan[u].sinr = ues[u].cell, ues[u].worth
+        plan[u].cell, plan[u].sinr, plan[u].wanted_w = ues[u].cell, ues[u].worth, plan[u].power_w
     _reach(problem, plan)
     if len(problem.steps) and problem.total[0].served:
         _climb(problem, plan)

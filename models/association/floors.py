@@ -38,7 +38,7 @@ def admit(problem: Problem, u: int, c: int, k: int, target: float) -> bool:
     ue, cell, members, n = ues[u], cells[c], problem.members[k], problem.size[k]
     gain = problem.gain[u, c] / total.gap
     need_w, room_w = target / gain, cell.budget_w * OVER - cell.least_w
-    total.work += 40 + 4 * n
+    total.work += 40 + 6 * n
     if problem.holder[k, c] != NONE or cell.load >= cell.seats or not need_w <= room_w:
         return False
 
@@ -144,8 +144,8 @@ def restore(problem: Problem, plan: Array) -> None:
     for u in range(len(plan)):
         ue, c = problem.ues[u], plan[u].cell
         ue.power_w, ue.price = plan[u].power_w, plan[u].price
-        if c != NONE:
-            admit(problem, u, c, plan[u].subchannel, problem.target[u, c])
+        if c != NONE and admit(problem, u, c, plan[u].subchannel, problem.target[u, c]):
+            problem.cells[c].weight = plan[u].weight
 
 
 @inner
@@ -164,7 +164,7 @@ def quietest(problem: Problem, u: int, c: int) -> int:
             if cells[ues[v].cell].carrier == cells[c].carrier:
                 taken += problem.gain[u, ues[v].cell]
                 caused += problem.gain[v, c] / ues[v].gain
-        total.work += 5 + 2 * problem.size[k]
+        total.work += 8 + 4 * problem.size[k]
         coupling = taken / problem.gain[u, c] + caused
         if coupling < least:
             best, least = k, coupling

@@ -21,3 +21,8 @@ def kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """A compiled function that only kernels may call. It is cached as part of them."""
     return njit(no_cpython_wrapper=True, **OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """An inner function so short that passing the problem to it would cost more than its work."""
+    return njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)

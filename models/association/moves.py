@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from remora.models.association.floors import admit, evict
-from remora.models.association.kernel import inner, kernel
+from remora.models.association.kernel import inlined, inner, kernel
 from remora.models.association.problem import NEAR, TRIAL, Array, Problem, draw
 from remora.report import NONE
 
 ROUNDS = 3  # Of the power updates on a touched subchannel.
 DRAWS = 10  # Moves drawn at each visit to a UE with a free subchannel; half as many with a fixed one.
-GAINED = 1e200  # The worth of a move that serves one more UE.
+BOLD = 0.2  # The share of visits that start the subchannel's powers again, from this UE.
 
 
 class Bench(NamedTuple):
@@ -39,7 +39,7 @@ Slot = tuple[int, int, int]  # A UE, and the cell and subchannel that it would t
 
 
 @inner
-def _solve(problem: Problem, bench: Bench, side: int, k: int, first: Slot, second: Slot) -> float:
+def _solve(problem: Problem, bench: Bench, side: int, k: int, first: Slot, second: Slot, bold: bool) -> float:
     """The subchannel's value after the move. Its members and their powers are left on this side of the bench."""
     ues, cells, rows, cross, total = problem.ues, problem.cells, bench.rows[side], bench.cross, problem.total[0]
     n = 0
@@ -60,6 +60,11 @@ def _solve(problem: Problem, bench: Bench, side: int, k: int, first: Slot, secon
         for j in range(n):
             cross[i, j] = problem.gain[row.ue, rows[j].cell] * (cells[rows[j].cell].carrier == cell.carrier)
         cross[i, i] = 0.0
+    if (
+        bold
+    ):  # The first mover picks its power as if the others were on their floors: it may take their place as leader.
+        for i in range(n):
+            rows[i].power_w, rows[i].price = 0.0, 0.0
     value = 0.0
     for turn in range(ROUNDS + 1):
         for i in range(n):
@@ -104,7 +109,7 @@ def _worth(problem: Problem, u: int, c: int, k: int, without: int) -> float:
     return width * math.log(1 + sinr) - cost * sinr * noise_w
 
 
-@inner
+@inlined
 def _draw_slot(problem: Problem, bench: Bench, u: int) -> Slot:
     ue, chance = problem.ues[u], draw(problem)
     if ue.choices == 0:
@@ -114,7 +119,7 @@ def _draw_slot(problem: Problem, bench: Bench, u: int) -> Slot:
     return u, bench.near[u, int(ue.choices * chance**3)], int(len(problem.size) * draw(problem))
 
 
-@inner
+@inlined
 def _make_way(problem: Problem, bench: Bench, first: Slot) -> Slot:
     """Who must leave for this UE, and where to: its old place if that suits, else an empty slot, else nowhere."""
     u, c, k = first
@@ -130,7 +135,7 @@ def _make_way(problem: Problem, bench: Bench, first: Slot) -> Slot:
             v = problem.holder[other, c]
         elif problem.size[k] and (ue.cell == NONE or draw(problem) < 0.15):
             v = problem.members[k, int(problem.size[k] * draw(problem))]
-    if v == NONE or v == u:
+    if v == NONE or v == u:  # noqa: SIM109
         return NONE, NONE, 0
     for attempt in range(3):
         if attempt == 0 and ue.cell != NONE and draw(problem) < 0.85:
@@ -173,9 +178,9 @@ def _fees(problem: Problem, first: Slot, second: Slot) -> float:
         if present != NONE:
             fees += total.handover * total.rate_bps * (int(old == present) - int(c == present))
         if c != NONE and problem.cells[c].load == 0:
-            fees += total.efficiency * problem.cells[c].wake_w
+            fees += total.efficiency * problem.cells[c].wake_w + total.rate_bps * problem.cells[c].switch
         if old != NONE and problem.cells[old].load == 1 and (v == NONE or other_cell != old):
-            fees -= total.efficiency * problem.cells[old].wake_w
+            fees -= total.efficiency * problem.cells[old].wake_w + total.rate_bps * problem.cells[old].switch
     return fees
 
 
@@ -193,7 +198,7 @@ def _visit(problem: Problem, bench: Bench, u: int, heat: float) -> None:
         if ue.cell == NONE and admit(problem, u, c, k, problem.target[u, c]):
             ue.power_w, ue.price, ue.worth = ue.least_w, 0.0, 0.0
             first = (np.int64(NONE), c, k)
-            bench.value[k] = _solve(problem, bench, np.int64(0), k, first, first)
+            bench.value[k] = _solve(problem, bench, np.int64(0), k, first, first, np.bool_(False))
             _adopt(problem, bench, np.int64(0))
             return
         theirs = _make_way(problem, bench, mine)
@@ -206,11 +211,13 @@ def _visit(problem: Problem, bench: Bench, u: int, heat: float) -> None:
         else:
             change -= ue.worth * (ue.cell != NONE) + ues[v].worth * (v != NONE)
         if ue.cell == NONE and theirs[1] != NONE and _apply(problem, mine, theirs):
-            promise, first, second = GAINED, mine, theirs
             ue.power_w, ue.price = ue.least_w, 0.0
             return
         if change > promise and (ue.cell != NONE or (v != NONE and theirs[1] == NONE)):
             promise, first, second = change, mine, theirs
+    bold = ue.cell != NONE and draw(problem) < BOLD
+    if bold and (first[0] == NONE or draw(problem) < 0.5):
+        first, second = (u, ue.cell, ue.subchannel), (np.int64(NONE), np.int64(NONE), np.int64(0))
     if first[0] == NONE:
         return
 
@@ -221,7 +228,7 @@ def _visit(problem: Problem, bench: Bench, u: int, heat: float) -> None:
         for side in range(sides):
             fresh &= bench.touched[side, 0] != k
         if fresh:
-            value = _solve(problem, bench, sides, k, first, second)
+            value = _solve(problem, bench, sides, k, first, second, bold and k == first[2])
             bench.rows[sides, -1].price = value
             change, sides = change + value - bench.value[k], sides + 1
     if change > heat * math.log(draw(problem)) and _apply(problem, first, second):
@@ -241,7 +248,7 @@ def sweep(problem: Problem, bench: Bench, heat: float, work: int) -> None:
     limit, scale = total.work + work, 0.0
     nobody = (np.int64(NONE), np.int64(NONE), np.int64(0))
     for k in range(len(problem.size)):
-        bench.value[k] = _solve(problem, bench, np.int64(0), k, nobody, nobody)
+        bench.value[k] = _solve(problem, bench, np.int64(0), k, nobody, nobody, np.bool_(False))
         _adopt(problem, bench, np.int64(0))
         scale += abs(bench.value[k])
     for u in range(len(ues)):
@@ -252,9 +259,10 @@ def sweep(problem: Problem, bench: Bench, heat: float, work: int) -> None:
                 break
             bench.near[u, ue.choices] = c
             ue.choices += problem.cells[c].open
-    total.work += len(ues) * len(problem.cells)
-    start = int(len(ues) * draw(problem))
+    total.work += 2 * len(ues) * len(problem.cells)
+    start, extra = int(len(ues) * draw(problem)), min(len(ues) // (2 * max(len(ues) - total.served, 1)), 8)
     for i in range(len(ues)):
         u = (start + i) % len(ues)
-        if ues[u].choices and total.work < limit:
-            _visit(problem, bench, u, heat * scale / max(total.served, 1))
+        for visit in range(1 + extra):  # Where few are unserved, they get more turns.
+            if ues[u].choices and total.work < limit and (visit == 0 or ues[u].cell == NONE):
+                _visit(problem, bench, u, heat * scale / max(total.served, 1))

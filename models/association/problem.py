@@ -11,12 +11,12 @@ import numpy as np
 
 from remora.action import Action
 from remora.models.association.curve import SHANNON, RateCurve
-from remora.models.association.kernel import inner
+from remora.models.association.kernel import inlined
 from remora.radio import from_db
 from remora.report import NONE, Report
 
-HANDOVER_MARGIN = 0.06  # Ours: handing over every UE must win this share of the efficiency, and one UE its part.
-SWITCH_MARGIN = 0.05  # Ours: switching a cell on or off is charged this share of its operating power.
+HANDOVER_MARGIN = 0.9  # Ours: a handover must win this ÷ UEs^1.5 of the efficiency: 8% among 5 UEs, 0.03% among 200.
+SWITCH_MARGIN = 0.02  # Ours: a switch must win this much, times the cell's share of the operating power.
 ROUNDING = 1e-9  # Floors are aimed at this much above, and limits this much below.
 NEAR = 6  # How many of its strongest open cells a UE's moves are drawn from.
 
@@ -31,23 +31,27 @@ UE = _record(
     # Its fixed subchannel and present cell; where it is served; its place among the subchannel's members; the next
     # UE of its cell; how many `near` cells it has; how often it has bid for a slot.
     "fixed present cell subchannel seat next choices bids",
-    # Its own gain; its floor as an SINR and as a rate; its power when every UE sits on its floor; its power, and the
-    # part of it above the floor; the noise and interference over its gain; what a unit of interference at it costs,
-    # in bit/s; what a watt sent to it costs the others; what it adds where it is.
-    "gain target floor_bps least_w power_w slack_w sinr noise_w price toll worth",
+    # Its own gain; its floor as an SINR and as a rate; what the floor takes when every UE sits on its own, and now;
+    # the power beyond that, and both together; the best slack so far; its power before the guard.
+    "gain target floor_bps least_w floor_w slack_w power_w sinr best_slack_w wanted_w "
+    # In bit/s: the cost of a watt of its slack, of a watt more on its floor, and of a unit of interference at it. Then
+    # its cell's weight, and what it adds where it is.
+    "slack_cost toll price weight worth",
 )
 CELL = _record(
     # `open` cells may take UEs, up to `seats` of them. `first` starts the list of those that it has.
     "carrier seats open load first cheapest",
-    # `wake_w` is what using the cell adds. `least_w` and `floor_bps` are sums over its UEs. A bit is worth `weight`
-    # here, less than 1 when the backhaul is full, and a watt costs `cost`, more than the efficiency when power is.
-    "hz width budget_w backhaul_bps wake_w least_w floor_bps weight cost own foreign",
+    # `wake_w` is what using the cell adds to the power, and `switch` what it takes from the score. `least_w` and
+    # `floor_bps` are sums over its UEs. A bit is worth `weight` here, under 1 when the backhaul is full, and a watt
+    # costs `cost`, over the efficiency when the budget is. The last two are the sums of a guess.
+    "hz width budget_w backhaul_bps wake_w switch least_w floor_bps weight cost guessed_nats guessed_ues",
 )
 TOTAL = _record(
     # Subchannels below `pinned` are some UE's fixed one. `work` estimates nanoseconds from counts of operations.
     "pinned served cursor random work",
     "base_w handover gap ceiling efficiency rate_bps",
 )
+VESSEL = _record("ue", "share spread width cost floor_w rise echo most slack_w")
 TRIAL = _record("ue cell", "gain target width cost power_w price")
 
 
@@ -64,7 +68,8 @@ class Problem(NamedTuple):
     size: Array  # [subchannel]: how many.
     cross: Array  # [ue, seat]: the gain to this UE from the cell of that member; 0 for itself and other carriers.
     inverse: Array  # [ue, seat]: watts more that this UE needs for each watt of that member's slack.
-    spare: Array  # [2, seat]
+    spare: Array  # [2, seat], scratch.
+    vessels: Array  # [ue], scratch for water-filling.
 
 
 def subchannel_labels(report: Report) -> Array:
@@ -99,9 +104,9 @@ def pose(report: Report, curve: RateCurve = SHANNON, labels: Array = None) -> Pr
     cells["wake_w"] = wake_w = np.where(report.kept_on, 0.0, given.operating_power_w)
     base_w = given.operating_power_w @ report.kept_on
     if report.mute_state_given:
-        cells["wake_w"] *= np.where(given.muted, 1 + SWITCH_MARGIN, 1 - SWITCH_MARGIN)
-        base_w += SWITCH_MARGIN * (wake_w @ ~given.muted)
-    pinned, handover = ues["fixed"].max(initial=NONE) + 1, HANDOVER_MARGIN / max(count, 1)
+        share = wake_w / np.maximum(np.maximum(wake_w, given.operating_power_w @ ~given.muted), 1e-300)
+        cells["switch"] = np.where(given.muted, SWITCH_MARGIN, -SWITCH_MARGIN) * share
+    pinned, handover = ues["fixed"].max(initial=NONE) + 1, HANDOVER_MARGIN / max(count, 1) ** 1.5
     total[0] = (pinned, 0, 0, 1, 0, base_w, handover, curve.gap, curve.ceiling / curve.gap, 0.0, 0.0)
     return Problem(
         np.ascontiguousarray(gain),
@@ -117,6 +122,7 @@ def pose(report: Report, curve: RateCurve = SHANNON, labels: Array = None) -> Pr
         cross=np.zeros((count, seats)),
         inverse=np.zeros((count, seats)),
         spare=np.zeros((2, seats)),
+        vessels=np.zeros(count, VESSEL),
     )
 
 
@@ -129,7 +135,7 @@ def to_actions(report: Report, plans: Array, labels: Array) -> list[Action]:
     return list(map(Action, idle[:, :-1] & ~report.kept_on, serving, subchannel, power_w))
 
 
-@inner
+@inlined
 def draw(problem: Problem) -> float:
     """Uniform in (0, 1), by Park and Miller's generator. Its state is the problem's, so threads do not share it."""
     total = problem.total[0]

@@ -163,7 +163,8 @@ def _slsqp(one: Association, least_w: Floats) -> tuple[float, Floats]:
 
     def room(x: Floats) -> Floats:
         power_w, sinr, _, rate_bps, _ = state(x)
-        return np.r_[np.log(sinr / one.floor), 1 - member @ power_w / budget_w, 1 - member[limited] @ rate_bps / backhaul_bps]  # fmt: skip
+        shares = member @ power_w / budget_w, member[limited] @ rate_bps / backhaul_bps
+        return np.append(np.log(sinr / one.floor), 1 - np.concatenate(shares))
 
     def room_slope(x: Floats) -> Floats:
         power_w, _, log_slope, _, slope = state(x)

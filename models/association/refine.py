@@ -11,13 +11,14 @@ from remora.models.association.curve import RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore
 from remora.models.association.kernel import inner, kernel
-from remora.models.association.power import SERVED, appraise, quote, settle, spend_slack
+from remora.models.association.power import SERVED, settle, spend_slack
 from remora.models.association.problem import Array, Problem, pose, subchannel_labels, to_actions
 from remora.models.association.search import shortlist, usual_work
 from remora.report import NONE, Report
 
 FEATURES = 12
-ROUNDS = 30
+ROUNDS = 30  # Ours: of the power solver; fewer where that would visit more than `MOST_PAIRS` pairs of UEs.
+MOST_PAIRS = 400_000
 SECOND_STARTS = 3  # Ours: how many plans are solved again from the actor's powers.
 
 
@@ -25,7 +26,6 @@ SECOND_STARTS = 3  # Ours: how many plans are solved again from the actor's powe
 def _resume(problem: Problem, plan: Array) -> None:
     """Serve the plan, with the cells' prices that go with its powers."""
     restore(problem, plan)
-    appraise(problem)
     settle(problem, np.int64(1), np.bool_(False))
 
 
@@ -63,18 +63,18 @@ def describe(problem: Problem, plans: Array, features: Array, levels_w: Array) -
 @kernel
 def solve_from(problem: Problem, plan: Array, slack_w: Array, rounds: int) -> float:
     """Solve the plan's powers from these slacks, and return the score. The result is left in the problem."""
-    _resume(problem, plan)
+    restore(problem, plan)
     for u in range(len(plan)):
         problem.ues[u].slack_w = slack_w[u]
-    spend_slack(problem)
-    quote(problem)
+    if problem.total[0].served:
+        spend_slack(problem)
     return settle(problem, rounds, np.bool_(False))
 
 
 @inner
 def _keep(problem: Problem, plan: Array) -> None:
     for u in range(len(plan)):
-        plan[u].power_w, plan[u].price = problem.ues[u].power_w, problem.ues[u].price
+        plan[u] = problem.ues[u]
 
 
 @kernel
@@ -82,7 +82,7 @@ def refine(problem: Problem, plans: Array, scores: Array, slack_w: Array, again:
     """Finish each plan with the best powers found: the search's, carried on, or if `again`, those from `slack_w`."""
     for p in range(len(plans)):
         if again[p]:
-            _resume(problem, plans[p])
+            restore(problem, plans[p])
             found = settle(problem, rounds, np.bool_(False))
             if found > scores[p]:
                 scores[p] = found
@@ -120,17 +120,22 @@ class Shortlist:
         slack_w, chosen = slack_share * self.levels_w, np.argsort(-values, kind="stable")[:SECOND_STARTS]
         again = np.zeros(len(plans), dtype=bool)
         again[chosen] = True
-        refine(self.problem, plans, scores, slack_w, again, ROUNDS)
+        pairs = plans.shape[1] * 10 + int(self.problem.size @ self.problem.size)
+        refine(self.problem, plans, scores, slack_w, again, min(max(MOST_PAIRS // max(pairs, 1), 1), ROUNDS))
         actions = to_actions(report, plans, self.labels)
         served = plans["cell"] != NONE
         power_w = (plans["power_w"] * served).sum(axis=1)
         power_w += ~np.array([action.muted for action in actions]) @ report.cells.operating_power_w
         worth = ((plans["floor_bps"] * served).sum(axis=1) / np.maximum(power_w, 1e-300)).tolist()
         best = int(scores.argmax())
-        others = [p for p in np.flatnonzero(scores > scores[best] - SERVED / 2).tolist() if p != best]
-        order = [best, *sorted(others, key=lambda p: -worth[p])]
-        proposed: Action = actions[chosen[0]]
-        notes = (
-            () if best == chosen[0] else ("with exact powers, another association was better than the first choice",)
-        )
-        return Ranking([Candidate(actions[p], worth[p]) for p in order], proposed, notes)
+        others = [p for p, score in enumerate(scores.tolist()) if p != best and score > scores[best] - SERVED / 2]
+        candidates = [Candidate(actions[p], worth[p]) for p in (best, *sorted(others, key=lambda p: -worth[p]))]
+
+        first = actions[chosen[0]]
+        wanted_w = plans["wanted_w"][chosen[0]] * served[chosen[0]]
+        notes = []
+        if best != chosen[0]:
+            notes.append("with exact powers, another association was better than the first choice")
+        elif moved := np.count_nonzero(abs(wanted_w - first.power_w) > 0.01 * wanted_w):
+            notes.append(f"changed the power of {moved} UEs, to fit a backhaul or the measured rate curve")
+        return Ranking(candidates, Action(first.muted, first.serving, first.subchannel, wanted_w), tuple(notes))

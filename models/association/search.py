@@ -17,12 +17,16 @@ from remora.models.association.problem import UE, Array, Problem
 from remora.report import NONE
 
 # All ours. Work is in units of roughly a nanosecond.
-CALL_WORK = 15_000  # What a step costs in Python.
+CALL_WORK = 25_000  # What a step costs in Python.
 MOST_ENUMERATED = 1e9  # Associations, before symmetry and bounds cut them down.
 NEIGHBOURS_GUESSED = 100
 NEIGHBOURS_TRIED = 10
 HEAT = 0.03
-SETS_SHARE = 0.45
+FULL_NATS = 3.0
+BACKHAUL_PULL = 3.0
+CLOSE = 0.06
+SMALL_SWEEP = 1_000_000
+SETS_SHARE = 0.55
 
 
 class Plan(NamedTuple):
@@ -39,8 +43,9 @@ def shortlist(problem: Problem, keep: int, work: int, seed: int = 0) -> tuple[Ar
     """Up to `keep` plans [plan, ue], best first, and their scores. All serve as many UEs as the best."""
     plans, scores = np.zeros((keep, len(problem.ues)), UE), np.full(keep, -np.inf)
     choices = (problem.ranked != NONE).sum(axis=1)
+    plans["cell"], scores[0] = NONE, 0.0  # Serving nobody is always possible.
     if not choices.any():
-        return problem.ues[None].copy(), np.zeros(1)
+        return plans[:1], scores[:1]
     width = np.where(problem.ues["fixed"] == NONE, min(len(problem.size), 3), 1)
     small = np.log1p(choices * width).sum() < math.log(MOST_ENUMERATED)
     if not (small and try_all(problem, plans, scores, work)):
@@ -65,9 +70,13 @@ class LocalSearch:
         usable = np.isfinite(problem.target)
         self.reachable, self.useful = usable.any(axis=1).sum(), usable.any(axis=0)
         self.free = self.useful & (problem.cells["wake_w"] == 0)  # Cells that cost nothing are always open.
-        self.appeal = np.log(np.where(usable, problem.gain * problem.cells["budget_w"], 1.0))
-        self.order = np.argsort((problem.target / np.exp(self.appeal)).min(axis=1), kind="stable")  # Easiest first.
+        cells = problem.cells
+        carried = np.clip(cells["backhaul_bps"] / (cells["width"] * len(problem.size)), 1e-9, FULL_NATS)
+        self.appeal = np.log(np.where(usable, problem.gain * cells["budget_w"] * carried**BACKHAUL_PULL, 1.0))
+        self.order = np.argsort((np.log(problem.target) - self.appeal).min(axis=1), kind="stable")  # Easiest first.
         self.best: dict[bytes, Plan] = {}  # For each set of cells in use.
+        self.leader = Plan(-math.inf, problem.ues, 0.0)
+        self.sharpest = -math.inf
         self.rough: dict[bytes, float] = {}  # The score of each set of open cells that was tried.
 
     def run(self, work: int) -> list[Plan]:
@@ -115,16 +124,24 @@ class LocalSearch:
         key = (self.problem.cells["load"] > 0).tobytes()
         if key not in self.best or score > self.best[key].score:
             self.best[key] = plan
+            self.leader = plan if score > self.leader.score else self.leader
         return plan
 
     def complete(self) -> Plan:
-        serve_rest(self.problem, 2 * self.sweep_work())
-        return self.note(settle(self.problem, 5, True))
+        serve_rest(self.problem, min(2 * self.sweep_work(), 20_000_000))
+        return self.note(settle(self.problem, 3, True))
 
     def build(self, cells: Bools) -> Plan:
         self.problem.cells["open"] = cells
         associate(self.problem, self.appeal, np.zeros(self.problem.holder.shape), self.order)
         plan = self.complete()
+        missing = self.served(self.leader) - self.served(plan)
+        if 0 < missing <= 3 + len(self.order) // 50 and plan.efficiency > 0.95 * self.leader.efficiency:
+            plan = self.squeeze(self.spent() + 2 * self.sweep_work(), plan)
+        if plan.score > self.sharpest - CLOSE and self.sweep_work() < SMALL_SWEEP:
+            self.sharpest = max(self.sharpest, plan.score)
+            sweep(self.problem, self.bench, 0.0, 2 * self.sweep_work())
+            plan = max(plan, self.note(settle(self.problem, 2, False)), key=lambda plan: plan.score)
         self.rough[cells.tobytes()] = plan.score
         return plan
 
@@ -159,13 +176,17 @@ class LocalSearch:
 
     def choose_sets(self, limit: int) -> None:
         """Switch cells off for as long as that pays, then search best first around the sets found."""
-        cells, best, misses = self.useful, self.rough[self.useful.tobytes()], 0
+        cells, best, misses, skipped = self.useful, self.rough[self.useful.tobytes()], 0, 0
         while misses < 2 and (cells & ~self.free).any() and cells.sum() > 1 and self.spent() < limit:
             drops = np.eye(len(cells), dtype=bool)[cells & ~self.free]
             drops = drops[np.argsort(-self.guesses(cells ^ drops), kind="stable")][: max(1, len(drops) // 5)]
             sets = cells ^ np.logical_or.accumulate(drops)
             covered = np.round(self.guesses(sets) / SERVED)
             cells = sets[np.flatnonzero(covered == covered[0])[-1]]
+            if self.problem.cells["seats"] @ cells > 2.5 * len(self.order) and cells.sum() > 12 and skipped < 2:
+                skipped += 1
+                continue
+            skipped = 0
             score = self.build(cells).score
             best, misses = max(best, score), 0 if score > best else misses + 1
         done: set[bytes] = set()
@@ -195,7 +216,6 @@ class LocalSearch:
 
     def resume(self, plan: Plan) -> None:
         restore(self.problem, plan.ues)
-        self.total["efficiency"] = plan.efficiency
         self.problem.cells["open"] = self.used(plan) if self.served(plan) == self.reachable else self.useful
         settle(self.problem, 1, False)
 
@@ -205,7 +225,7 @@ class LocalSearch:
         heat = HEAT * min(1.0, work / (30 * self.sweep_work()))
         while self.spent() < limit:
             sweep(self.problem, self.bench, heat * max((limit - self.spent()) / work - 0.15, 0), limit - self.spent())
-            score = settle(self.problem, 3, False)
+            score = settle(self.problem, 2, False)
             self.total["work"] += CALL_WORK // 2
             if score > best.score:
                 best = self.note(score)
@@ -213,7 +233,7 @@ class LocalSearch:
 
     def vary(self, limit: int) -> None:
         """Change the best plan's cells, or some of its UEs, and mend it; until that gives a better one."""
-        best = self.ranking()[0]
+        best = self.leader
         before, serving = self.used(best), best.ues["cell"]
         self.total["efficiency"] = best.efficiency
         own = self.appeal[np.arange(len(serving)), serving]
