@@ -19,15 +19,15 @@ from remora.models.model import Training
 from remora.models.muting import learner
 from remora.models.muting.examples import Example, gather
 from remora.models.muting.network import UeNetwork
+from remora.models.muting.patterns import Patterns
 from remora.models.muting.rem_dqn import RemDqn
-from remora.models.muting.trials import Patterns
 from remora.report import NONE, Report
 from remora.simulator.drop import Drop
 from remora.simulator.scenario import Scenario, load_scenario
 
 DROPS, PATTERNS, DRAWS = 12_000, 8, 2
 MOST_ROWS = 20_000_000
-WIDTH = 64
+WIDTH = 48
 SETTINGS = learner.Settings(steps=50_000, learning_rate=4e-3)
 SIMULATING = 0.4  # About this share of the time.
 
@@ -113,7 +113,7 @@ def _patterns(report: Report, rng: Generator) -> Bools:
         fresh = patterns.free & (rng.random(len(report.cells)) < 0.4)
         walk.append(np.where(rng.random(len(report.cells)) < 2 * chance, fresh, walk[-1]))
     muted = np.array(list({row.tobytes(): row for row in walk}.values()))
-    return muted[~patterns.cuts_off(muted)][:PATTERNS]
+    return patterns.covering(muted)[:PATTERNS]
 
 
 def _as_mapped(drop: Drop, rng: Generator) -> Report:

@@ -16,6 +16,13 @@ from remora.reward import EDGE_PERCENTILE
 FAR = 12.0  # Spreads from the level, beyond which a UE is surely on its side.
 
 
+def edges_bps(rate_bps: Floats) -> Floats:
+    """[...] from sure rates [..., ue]: `remora.reward.edge_throughput_bps` along an axis, at a tenth of its cost."""
+    ordered, last = np.sort(rate_bps), rate_bps.shape[-1] - 1
+    rank, part = divmod(last * EDGE_PERCENTILE, 100)
+    return ordered[..., rank] * (1 - part / 100) + ordered[..., min(rank + 1, last)] * (part / 100)
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
 def log_edges(centre: Singles, spread: Singles, starts: Ints) -> Floats:
     """[pattern], whose UEs are those from `starts[pattern]` to the next. By Newton's method, kept in a bracket."""

@@ -8,22 +8,22 @@ import numpy as np
 
 from remora.arrays import Bools, Floats, Ints
 from remora.models.muting import column
+from remora.models.muting.edge import edges_bps
 from remora.models.muting.features import Scene
 from remora.radio import spectral_efficiency
 from remora.report import NONE, Report
-from remora.reward import EDGE_PERCENTILE
 
 
 @dataclass(frozen=True)
 class Forecast:
     rate_bps: Floats  # [pattern, ue], 0 for a UE with no assignment.
-    low_bps: Floats  # [pattern, ue], what a UE can count on after a handover.
+    low_bps: Floats  # [pattern, ue], what a UE can count on.
     edge_bps: Floats  # [pattern]
 
     @classmethod
     def certain(cls, rate_bps: Floats, serving: Ints) -> Self:
         """For patterns that all assign the same UEs, one at least."""
-        return cls(rate_bps, rate_bps, np.percentile(rate_bps[:, serving[0] != NONE], EDGE_PERCENTILE, axis=1))
+        return cls(rate_bps, rate_bps, edges_bps(rate_bps[:, serving[0] != NONE]))
 
 
 Forecaster = Callable[[Bools, Ints], Forecast]  # From muted [pattern, cell] and serving [pattern, ue].

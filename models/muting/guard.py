@@ -6,12 +6,10 @@ from remora.action import Action
 from remora.arrays import Bools, Floats
 from remora.coverage import attach, stays_on
 from remora.models.muting.forecast import Forecaster, estimate
+from remora.models.muting.patterns import Patterns
 from remora.models.muting.protections import starved
-from remora.models.muting.trials import Patterns, Trial, Trials
+from remora.models.muting.trials import Trial, Trials
 from remora.report import Report
-
-STARVES = "the pattern with the best edge would have pushed a UE below its protected throughput"
-COSTS_TOO_MUCH = "the pattern with the best edge would have cost more of the mean throughput than the limit allows"
 
 
 def fallback(report: Report) -> Action:
@@ -44,4 +42,4 @@ def _harm(report: Report, all_on: Trial, trial: Trial) -> Floats:
     """[cell]: how many of its UEs starve; then the share of the total throughput that they lose."""
     loss = (all_on.rate_bps - trial.rate_bps) / all_on.rate_bps.sum() + starved(report, all_on.rate_bps, trial.rate_bps)
     assigned = all_on.action.assigned
-    return np.bincount(all_on.action.serving[assigned], loss[assigned], len(report.cells)).astype(float)
+    return np.bincount(all_on.serving[assigned], loss[assigned], len(report.cells)).astype(float)

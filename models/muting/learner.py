@@ -26,9 +26,9 @@ class Settings:
     edge_level_weight: float = 2.0
 
 
-def _mean_by(values: Tensor, group: Tensor, weight: Tensor) -> Tensor:
-    """Each value's group's weighted mean."""
-    return (_sum_by(values * weight, group) / _sum_by(weight, group).clamp(min=1e-9))[group]
+def _within(values: Tensor, group: Tensor) -> Tensor:
+    """Each value, less the mean of its group."""
+    return values - (_sum_by(values, group) / torch.bincount(group).clamp(min=1)).index_select(0, group)
 
 
 def _sum_by(values: Tensor, group: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ def _edges(centre: Tensor, blur: Tensor, pattern: Tensor) -> tuple[Tensor, Tenso
     """The log edges [pattern], with the gradient of the equation that defines them; and each row's part in its edge."""
     starts = np.append(0, torch.bincount(pattern).cumsum(0).cpu().numpy())
     level = centre.new_tensor(log_edges(centre.detach().cpu().numpy(), blur.detach().cpu().numpy(), starts))
-    chance = ((level[pattern] - centre) / blur).sigmoid()
+    chance = ((level.index_select(0, pattern) - centre) / blur).sigmoid()
     slope = (chance * (1 - chance) / blur).detach() + 1e-3
     below, whole = _sum_by(chance, pattern), _sum_by(slope, pattern)
     return level - (below - below.detach()) / whole, slope / whole[pattern]
@@ -52,8 +52,9 @@ def _huber(error: Tensor, delta: float) -> Tensor:
 def loss(network: UeNetwork, batch: Batch, settings: Settings) -> Tensor:
     known = ~batch.measured.isnan()
     centre, spread, blur = network(batch.logs, batch.cell, batch.rival, batch.cells)
+    sketch_error = network.sketch(batch.logs) - centre.detach()
     if not known.all():
-        centre, spread, blur = centre[known], spread[known], blur[known]
+        centre, spread, blur, sketch_error = centre[known], spread[known], blur[known], sketch_error[known]
     measured, log_hz, ue, pattern = batch.measured[known], batch.log_hz[known], batch.ue[known], batch.pattern[known]
     used, pattern = pattern.unique_consecutive(return_inverse=True)
 
@@ -63,11 +64,10 @@ def loss(network: UeNetwork, batch: Batch, settings: Settings) -> Tensor:
     edge_error = edge - _edges(measured + log_hz, torch.full_like(measured, MEASURED_BLUR), pattern)[0]
     # What decides is how patterns of one report differ, most of all for the UEs near the edge.
     weight = 0.5 / len(error) + 0.5 * part / len(edge)
-    ue_change = error - _mean_by(error, ue, torch.ones_like(error))
-    edge_change = edge_error - _mean_by(edge_error, batch.report[used], torch.ones_like(edge))
+    imitation = _huber(sketch_error, 0.1) + _huber(_within(sketch_error, ue), 0.1)
     return (
-        (weight * (surprise + settings.ue_weight * _huber(ue_change, 0.1))).sum()
-        + settings.edge_weight * _huber(edge_change, 0.1).mean()
+        (weight * (surprise + settings.ue_weight * _huber(_within(error, ue), 0.1) + imitation)).sum()
+        + settings.edge_weight * _huber(_within(edge_error, batch.report[used]), 0.1).mean()
         + settings.edge_level_weight * _huber(edge_error, 0.2).mean()
     )
 
@@ -111,4 +111,6 @@ def adapt(network: UeNetwork, some: list[Batch]) -> None:
     logs = torch.cat([batch.logs for batch in some])
     network.low, network.high = network.low.minimum(logs.amin(dim=0)), network.high.maximum(logs.amax(dim=0))
     errors = [batch.measured - network(batch.logs, batch.cell, batch.rival, batch.cells).centre for batch in some]
-    network.out.bias[0] += torch.cat(errors).nanmedian()
+    shift = torch.cat(errors).nanmedian()
+    network.out.bias[0] += shift
+    network.sketch_out.bias += shift

@@ -8,8 +8,9 @@ from remora.action import Action
 from remora.arrays import Bools, Floats, Ints
 from remora.models.muting.forecast import Forecast
 from remora.models.muting.guard import fallback
-from remora.models.muting.search import best, every_pattern
-from remora.models.muting.trials import Patterns, Trials
+from remora.models.muting.patterns import Patterns
+from remora.models.muting.search import standing
+from remora.models.muting.trials import Trials
 from remora.report import Report
 
 MOST_EXHAUSTIVE = 8  # Cells that may be muted.
@@ -27,9 +28,9 @@ def optimum(report: Report, measure: Callable[[Action], Floats]) -> Action:
         return fallback(report)
     trials = Trials(report, patterns, measured)
     if patterns.free.sum() <= MOST_EXHAUSTIVE:
-        return best(trials.run(every_pattern(patterns))).action
+        return max(trials.run(patterns.every()), key=standing).action
     switches = np.eye(len(report.cells), dtype=bool)[patterns.free]
     held = trials.run(patterns.all_on[None])[0]
-    while (better := best([held, *trials.run(held.action.muted | switches)])) is not held:
+    while (better := max([held, *trials.run(held.muted | switches)], key=standing)) is not held:
         held = better
     return held.action

@@ -11,22 +11,52 @@ from remora.action import Action, Experience, Ranking
 from remora.arrays import Bools, Floats, Ints
 from remora.errors import RemoraError
 from remora.models.model import Model, Training
-from remora.models.muting import learner
+from remora.models.muting import column, learner
+from remora.models.muting.beams import Singles
 from remora.models.muting.edge import log_edges
 from remora.models.muting.examples import BATCH_ROWS, gather
 from remora.models.muting.features import Scene
-from remora.models.muting.forecast import Forecast, Forecaster
+from remora.models.muting.forecast import Forecast, to_bps
 from remora.models.muting.network import UeNetwork
 from remora.models.muting.search import search
 from remora.report import NONE, Report
 
 FEATURE_SET = 1  # Stored with the weights, which mean nothing under other features.
-CAUTION = 2.0  # Ours: a UE that changes cell counts on this many spreads below its prediction.
+CAUTION = 3.0  # Ours: a UE counts on this many spreads below its prediction, which 95% of measurements exceed.
 
 # Retraining. All are ours.
 MOST_ROWS = 3_000_000  # About 230 MB.
 EPOCHS, LEAST_STEPS, MOST_STEPS = 40, 60, 12_000
 LEARNING_RATE = 1e-3
+
+
+class _Seen:
+    """One report as the network sees it, under patterns that all assign the same UEs."""
+
+    def __init__(self, network: UeNetwork, report: Report) -> None:
+        self._network, self._report, self._scene = network, report, Scene(report)
+
+    def _logs(self, features: Singles) -> torch.Tensor:
+        return torch.from_numpy(np.log(features, out=features).reshape(-1, column.COUNT))
+
+    def sketch(self, muted: Bools, serving: Ints) -> Forecast:
+        with torch.inference_mode():
+            efficiency = self._network.sketch(self._logs(self._scene.describe(muted, serving)[0])).exp_().numpy()
+        return Forecast.certain(to_bps(self._report, serving, efficiency.reshape(serving.shape)), serving)
+
+    def forecast(self, muted: Bools, serving: Ints) -> Forecast:
+        features, rival = self._scene.describe(muted, serving)
+        assigned, (patterns, cells) = serving[0] != NONE, muted.shape
+        served = slice(None) if assigned.all() else assigned
+        cell, first = serving[:, served], cells * np.arange(patterns)[:, None]
+        places = (torch.from_numpy((first + each).ravel()) for each in (cell, rival[:, served]))
+        with torch.inference_mode():
+            prediction = self._network(self._logs(features[:, served]), *places, patterns * cells)
+        centre, spread, blur = (part.numpy() for part in prediction)
+        centre += np.log(self._report.cells.bandwidth_hz)[cell.ravel()]
+        rate_bps, low_bps = rates_bps = np.zeros((2, *serving.shape))
+        rates_bps[:, :, served] = np.exp([centre, centre - CAUTION * spread]).reshape(2, *cell.shape)
+        return Forecast(rate_bps, low_bps, np.exp(log_edges(centre, blur, cell.shape[1] * np.arange(patterns + 1))))
 
 
 class RemDqn(Model):
@@ -36,34 +66,13 @@ class RemDqn(Model):
         self.network = network
 
     def rank(self, report: Report) -> Ranking:
-        return search(report, self.forecaster(report))
+        seen = _Seen(self.network, report)
+        return search(report, seen.forecast, seen.sketch)
 
     def predict(self, report: Report, action: Action) -> Floats:
         if not action.assigned.any():
             return np.zeros(len(report.ues))
-        return self.forecaster(report)(action.muted[None], action.serving[None]).rate_bps[0]
-
-    def forecaster(self, report: Report) -> Forecaster:
-        scene, cells = Scene(report), len(report.cells)
-        log_hz = np.log(report.cells.bandwidth_hz, dtype=np.float32)
-
-        def forecast(muted: Bools, serving: Ints) -> Forecast:
-            features, rival = scene.describe(muted, serving)
-            assigned = serving[0] != NONE
-            if not assigned.all():
-                features, rival, serving = features[:, assigned], rival[:, assigned], serving[:, assigned]
-            first = cells * np.arange(len(muted))[:, None]
-            places = (torch.from_numpy((first + of).ravel()) for of in (serving, rival))
-            with torch.inference_mode():
-                logs = torch.from_numpy(np.log(features).reshape(serving.size, -1))
-                centre, spread, blur = (part.numpy() for part in self.network(logs, *places, cells * len(muted)))
-            centre = centre + log_hz[serving.ravel()]
-            rates_bps = np.zeros((2, len(muted), len(assigned)))
-            rates_bps[:, :, assigned] = np.exp([centre, centre - CAUTION * spread]).reshape(2, *serving.shape)
-            edge_bps = np.exp(log_edges(centre, blur, serving.shape[1] * np.arange(len(muted) + 1)))
-            return Forecast(rates_bps[0], rates_bps[1], edge_bps)
-
-        return forecast
+        return _Seen(self.network, report).forecast(action.muted[None], action.serving[None]).rate_bps[0]
 
     def refit(self, read: Callable[[], Iterable[Experience]], training: Training) -> Self:
         rng = np.random.default_rng(training.seed)

@@ -1,81 +1,46 @@
-"""The patterns tried for one report, each judged against all cells on. The search and the guard only say what to try."""
+"""The patterns tried for one report, each judged against all cells on."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from remora.action import Action
 from remora.arrays import Bools, Floats, Ints
-from remora.coverage import headroom_db, preference_db, stays_on
 from remora.models.muting.forecast import Forecaster
+from remora.models.muting.patterns import Patterns
 from remora.models.muting.protections import Protections
-from remora.report import NONE, Report
+from remora.report import Report
 
-SWITCH_MARGIN = 0.02  # Ours: the share of the edge throughput that each change of a cell's given state must win.
+SWITCH_MARGIN = 0.05  # Ours: the share of the edge throughput that each change of a cell's given state must win.
+TIE_MARGIN = 1e-5  # With no state given: of patterns that tie, take the one with more cells on.
+UNHARMED = 0.98  # Ours: of a UE's throughput with all cells on.
+ROWS_AT_ONCE = 2_048  # Of patterns × UEs: more would only fall out of the processor's cache.
 
 
-@dataclass(frozen=True)
-class Trial:
-    action: Action
+class Trial(NamedTuple):
+    muted: Bools  # [cell]
+    serving: Ints  # [ue]
     rate_bps: Floats  # [ue]
     edge_bps: float
     mean_share: float  # Of the mean throughput with all cells on.
     starves: bool
     too_costly: bool
+    permitted: bool
     targets_met: int
-    merit: float  # The log of the edge throughput, less the margins.
+    merit: float
 
     @property
-    def permitted(self) -> bool:
-        return not (self.starves or self.too_costly)
-
-    @property
-    def standing(self) -> tuple[bool, int, float]:
-        """Higher is better."""
-        return self.permitted, self.targets_met, self.merit
+    def action(self) -> Action:
+        return Action(self.muted, self.serving)
 
 
-class Patterns:
-    """Which cells may be muted, and whom each UE then takes: `remora.coverage.attach` for many patterns at once."""
-
-    def __init__(self, report: Report) -> None:
-        headroom = headroom_db(report)
-        self.all_on = report.kept_muted
-        self.covers = headroom >= report.doubt_db
-        self._order = np.ascontiguousarray(np.argsort(-preference_db(report), axis=1, kind="stable"))
-        self._order[~(headroom >= 0).any(axis=1)] = NONE
-        self.anyone_served = bool((self._order[:, 0] != NONE).any())
-        only_cover = self.covers[self.covers.sum(axis=1) == 1].any(axis=0)
-        self.free = ~(stays_on(report) | report.kept_muted | only_cover)  # [cell]
-        self._at_risk = self.covers[self.covers.any(axis=1) & ~(self.covers & ~self.free).any(axis=1)].astype(
-            np.float32
-        )
-
-    def cuts_off(self, muted: Bools) -> Bools:
-        """[pattern]"""
-        return ((~muted).astype(np.float32) @ self._at_risk.T == 0).any(axis=1)
-
-    def serving(self, muted: Bools) -> Ints:
-        """[pattern, ue], for patterns that mute only free cells and cut nobody off."""
-        serving = np.empty((len(muted), len(self._order)), dtype=np.int64)
-        _first_active(self._order, np.ascontiguousarray(muted), serving)
-        return serving
-
-
-@njit(cache=True, nogil=True)
-def _first_active(order: Ints, muted: Bools, serving: Ints) -> None:
-    for pattern in range(len(muted)):
-        for ue in range(len(order)):
-            for cell in order[ue]:
-                serving[pattern, ue] = cell
-                if cell < 0 or not muted[pattern, cell]:
-                    break
+def merits(report: Report, muted: Bools, edge_bps: Floats) -> Floats:
+    """[pattern]: the log of the edge throughput, less the margins."""
+    changes = (muted != report.cells.muted).sum(axis=1)
+    return np.log(edge_bps + 1e-30) - changes * (SWITCH_MARGIN if report.mute_state_given else TIE_MARGIN)
 
 
 class Trials:
-    ROWS_AT_ONCE = 4_096  # Of patterns × UEs: more would only fall out of the processor's cache.
-
     def __init__(self, report: Report, patterns: Patterns, forecaster: Forecaster) -> None:
         self.report, self.patterns, self._forecaster = report, patterns, forecaster
         self.tried: dict[bytes, Trial] = {}
@@ -85,37 +50,30 @@ class Trials:
         return self.tried[self.patterns.all_on.tobytes()]
 
     def run(self, muted: Bools) -> list[Trial]:
-        """Those of the patterns [pattern, cell] that cut nobody off. Each is forecast once; all-on always comes first."""
-        muted = muted[~self.patterns.cuts_off(muted)]
-        new = {row.tobytes(): row for row in (self.patterns.all_on, *muted)}
-        rows = [row for key, row in new.items() if key not in self.tried]
-        step = max(1, self.ROWS_AT_ONCE // len(self.report.ues))
+        """Those of the patterns [pattern, cell] that cut nobody off. Each is forecast once, and all-on first."""
+        asked = {row.tobytes(): row for row in self.patterns.covering(muted)}
+        all_on = {self.patterns.all_on.tobytes(): self.patterns.all_on}
+        rows = [row for key, row in (all_on | asked).items() if key not in self.tried]
+        step = max(1, ROWS_AT_ONCE // len(self.report.ues))
         for start in range(0, len(rows), step):
             self._judge(np.array(rows[start : start + step]))
-        return [self.tried[row.tobytes()] for row in muted]
+        return [self.tried[key] for key in asked]
 
     def _judge(self, muted: Bools) -> None:
         report, serving = self.report, self.patterns.serving(muted)
         forecast = self._forecaster(muted, serving)
-        rate_bps = forecast.rate_bps
-        if not (np.isfinite(rate_bps).all() and np.isfinite(forecast.edge_bps).all()):
+        rate_bps, total_bps = forecast.rate_bps, forecast.rate_bps.sum(axis=1)
+        if not np.isfinite(total_bps + forecast.edge_bps).all():
             raise FloatingPointError("the predicted throughput is NaN or infinite")
         if not self.tried:
             self._protections = Protections.against(report, rate_bps[0])
-            self._home, self._total_bps = serving[0], rate_bps.sum(axis=1)[0] or 1.0
-        sure_bps = np.where(serving == self._home, rate_bps, forecast.low_bps)
-        changes = (muted != report.cells.muted).sum(axis=1)
-        # Without a present state the margin only breaks ties, in favour of leaving cells on.
-        merit = np.log(forecast.edge_bps + 1e-30) - changes * (SWITCH_MARGIN if report.mute_state_given else 1e-5)
-        harmless = (muted == self.patterns.all_on).all(axis=1)
-        columns = (
-            forecast.edge_bps,
-            rate_bps.sum(axis=1) / self._total_bps,
-            self._protections.starved(sure_bps).any(axis=1),
-            self._protections.too_costly(rate_bps) & ~harmless,
-            (rate_bps >= report.ues.min_rate_bps).sum(axis=1),
-            merit,
-        )
-        verdicts = (column.tolist() for column in columns)
-        for pattern, cells, *verdict in zip(muted, serving, rate_bps, *verdicts, strict=True):
-            self.tried[pattern.tobytes()] = Trial(Action(pattern, cells), *verdict)
+            self._home, self._unharmed_bps, self._total_bps = serving[0], UNHARMED * rate_bps[0], total_bps[0] + 1e-30
+        # The error in a UE's level is the same with all cells on, so it matters only if the UE moves or loses.
+        unharmed = (serving == self._home) & (rate_bps >= self._unharmed_bps)
+        starves = self._protections.starved(np.where(unharmed, rate_bps, forecast.low_bps)).any(axis=1)
+        too_costly = self._protections.too_costly(rate_bps)
+        targets_met = (rate_bps >= report.ues.min_rate_bps).sum(axis=1)
+        verdicts = forecast.edge_bps, total_bps / self._total_bps, starves, too_costly, ~(starves | too_costly)
+        columns = (column.tolist() for column in (*verdicts, targets_met, merits(report, muted, forecast.edge_bps)))
+        for trial in map(Trial, muted, serving, rate_bps, *columns):
+            self.tried[trial.muted.tobytes()] = trial
