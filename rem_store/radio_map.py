@@ -92,7 +92,7 @@ class Visit:
                 layer.waking.rest(muted)
         if not unknown:
             return report
-        wake, measures = report.wake.copy(), self._report.heard.any(axis=1)
+        wake, measures = report.wake.copy(), np.asarray(self._report.heard.any(axis=1))
         for cell, need in zip(unknown, needs(report, self._open, measures, unknown), strict=True):
             wake[cell] |= self._layers[cell].waking.wanted(need)
         return replace(report, wake=wake)

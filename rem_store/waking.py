@@ -28,7 +28,7 @@ NO_NEED = Need(False, 0, 0)
 
 def needs(report: Report, unknown: Bools, measures: Bools, cells: list[int]) -> list[Need]:
     """For `cells` of a completed report, given the `unknown` links [ue, cell] and the UEs that measure anything."""
-    stranded = ~(covers(report).any(axis=1) if report.task == "muting" else within_reach(report))  # [ue]
+    stranded = ~np.asarray(covers(report).any(axis=1) if report.task == "muting" else within_reach(report))  # [ue]
     traceable = measures & ~np.isnan(report.ues.position_m[:, 0])
     offset_m = report.ues.position_m[:, None] - report.cells.position_m
     distance_m = np.hypot(np.hypot(offset_m[..., 0], offset_m[..., 1]), NEAR_CELL_M)  # [ue, cell]
