@@ -16,10 +16,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from remora.jobs.local_controller import local_controller
 from remora.service.examples import street
 
-CLIENTS = 8
+CLIENTS = 16
 READINGS = 10
-FEEDBACK_EVERY = 5
-BODIES = [street("association", cells=3, ues=5), street("muting", cells=3, ues=5)]
+FEEDBACK_EVERY = 11
+BODIES = [street("association", cells=2, ues=3), street("muting", cells=2, ues=3)]
 
 
 def call(connection: HTTPConnection, path: str, body: dict[str, Any] | None = None) -> bytes:

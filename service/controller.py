@@ -169,14 +169,17 @@ class Controller:
 
     async def _load(self, call: Call, work: Callable[[], Result]) -> Result:
         """A read that a decision needs. A silent database gets as long as it does for a commit."""
+        journal = self.journal
         try:
-            loading = self._loads.submit(work)
+            loading, since_s = self._loads.submit(work), time.perf_counter()
             while not await ends_within(loading, QUICK_READ_S):
-                if self.journal.trouble or time.perf_counter() - call.started_s > QUERY_WAIT_S + self.journal.wait_s:
+                asked_s = time.perf_counter()
+                if journal.trouble or asked_s - since_s > QUERY_WAIT_S + journal.wait_s:
                     raise Unavailable("the database is slow to answer")
                 ping = self._pings.submit(self.rem.log.latest_seq, call.network, call.report.task)
-                if not await ends_within(ping, max(QUICK_READ_S, self.journal.wait_s - QUICK_READ_S)):
-                    self.journal.give_up("the database is not answering")
+                answered = await ends_within(ping, journal.wait_s - QUICK_READ_S)
+                if not (answered or loading.done() or journal.committed_at_s > asked_s):
+                    journal.give_up("the database is not answering")
         except Busy as error:
             raise Unavailable(error.detail) from None
         return loading.result()

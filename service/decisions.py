@@ -1,6 +1,5 @@
 """The routes of the closed loop."""
 
-import asyncio
 import time
 from typing import Any
 
@@ -63,7 +62,7 @@ async def decide(request: Request) -> Response:
         raise Busy("the controller is starting")
     with controller.admission.place() as grow_to:
         body = await read_bytes(request, grow_to=grow_to)
-        await asyncio.sleep(0)  # All that have arrived are counted before any is worked on.
+        await controller.admission.turn()
         return _json(await controller.decide(body, started_s))
 
 

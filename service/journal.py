@@ -6,6 +6,8 @@ All the state here belongs to the event loop.
 """
 
 import asyncio
+import math
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -51,6 +53,7 @@ class Journal:
         self._backlog_bytes = 0
         self._pump: asyncio.Task[None] | None = None
         self.trouble: str | None = None  # Why the last transaction did not end well.
+        self.committed_at_s = -math.inf
 
     async def commit(self, row: Row) -> Stored | None:
         """None once the row is committed, or the earlier decision with its `request_id`. Raises `Unavailable`."""
@@ -98,6 +101,7 @@ class Journal:
                     entry.answered.set_result(earlier)
                 elif self._backlog.get(_key(entry.row)) is entry:
                     self._backlog_bytes -= self._backlog.pop(_key(entry.row)).size_bytes
+            self.committed_at_s = time.perf_counter()
             if self.trouble:
                 self.trouble = None
                 log.info("logging has resumed")

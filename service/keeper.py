@@ -4,6 +4,7 @@ import gc
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from itertools import product
 from typing import get_args
 
@@ -18,6 +19,7 @@ from remora.service.logs import log
 
 POLL_S = 1.0  # Ours: promotions, policies and the map reach every replica within a few of these.
 FIRST_POLL_S = 2.0  # Ours: a database that hangs at start delays readiness by no more.
+OPEN_CONNECTIONS = 6
 WARM_UP_SIZES = ((3, 5), (12, 40))  # Cells and UEs: small networks are enumerated, larger ones searched.
 
 
@@ -75,7 +77,7 @@ class Keeper:
         controller = self._controller
         while not self._stopping.is_set():
             if not controller.rem.database.ready:
-                self._attempt("connect", controller.rem.connect)
+                self._attempt("connect", self._connect)
             if controller.rem.database.ready:
                 self._attempt("policies", controller.policies.refresh)
                 while not (self._warm.wait(0.1) or self._stopping.is_set()):
@@ -83,6 +85,14 @@ class Keeper:
                 self._attempt("models", controller.roster.refresh)
             self._polled.set()
             self._stopping.wait(POLL_S)
+
+    def _connect(self) -> None:
+        """Fills the pool too: a new connection can take as long as a commit is given."""
+        rem = self._controller.rem
+        rem.connect()
+        with suppress(Unavailable), ExitStack() as held:
+            for _ in range(OPEN_CONNECTIONS):
+                held.enter_context(rem.database.reading())
 
     def _sync(self) -> None:
         """On a thread of its own, so that a large map delays no promotion."""

@@ -35,9 +35,11 @@ def serve(settings: Settings) -> None:
 
     app = create_app(settings)
     gc.freeze()
+    gc.set_threshold(20_000)  # A request makes thousands of containers, and frees them itself.
     gc.enable()
     config = uvicorn.Config(
         app,
+        loop="asyncio",  # uvloop accepts one connection a round, so under load the rest would queue unseen.
         ws="none",
         log_config=None,
         access_log=False,  # It would hold the token of a sign-in link.
@@ -64,9 +66,11 @@ def serve(settings: Settings) -> None:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise RemoraError(f"cannot listen on {host}:{port} ({error.strerror}): give another --host or --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Else a body waits 40 ms behind its headers.
+    return listener
 
 
 def _tune_malloc() -> None:

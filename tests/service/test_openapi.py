@@ -1,5 +1,8 @@
 import re
+import subprocess
+from pathlib import Path
 
+import pytest
 import schemathesis
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -100,3 +103,10 @@ def test_extreme_requests_get_a_whole_answer_and_take_feedback(controller, body,
     assert Answer.model_validate(answer).logged
     assert len(answer["assignments"]) + len(answer["unmet"]) == len(body["ues"])
     assert controller.post("/feedback", feedback(answer, bps)).status_code == 200
+
+
+@pytest.mark.parametrize("page", ["api.md", "oran.md"])
+def test_the_curl_commands_of_the_docs_run(controller, page):
+    blocks = re.findall(r"```sh\n(.*?)```", (Path(__file__).parents[2] / "docs" / page).read_text(), re.DOTALL)
+    script = "".join(blocks).replace("localhost:8080", controller.url).replace("curl -s", "curl -sf --noproxy '*'")
+    assert "{" in subprocess.run(["sh", "-ec", script], check=True, capture_output=True, text=True).stdout

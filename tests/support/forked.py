@@ -17,7 +17,6 @@ LATE_IMPORTS = [
     "pytest",
     "remora.service.server",
     "uvicorn.protocols.http.auto",
-    "uvloop",
 ]
 CONTEXT.set_forkserver_preload([__name__, *LATE_IMPORTS, "support.warm"])
 
