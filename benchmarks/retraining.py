@@ -189,7 +189,7 @@ def association(folder: Path, best: list[Action]) -> None:
         for label, (value, met, assigned, ues) in sums.items()
     ]
     floors = ["Floors met, of UEs served", "Of brute force's", "Of all UEs"]
-    print(markdown(["Policy", "kbit/J", "Of brute force", *floors], rows), end="\n\n", flush=True)
+    print(markdown(["Policy", "kbit/J", "Of brute force", *floors], rows), flush=True)
 
 
 def nothing(folder: Path) -> None:
@@ -211,7 +211,7 @@ def nothing(folder: Path) -> None:
                     client.feedback({"decision_id": answer.decision_id} | write_measurement(drop.report, measured))
             gate = train(db, task).result
         rows.append([task, str(decisions), label, f"{gate['verdict']}: {gate['reason']}"])
-    print(markdown(["Task", "Decisions", "Feedback", "Verdict"], rows), end="\n\n", flush=True)
+    print(markdown(["Task", "Decisions", "Feedback", "Verdict"], rows), flush=True)
 
 
 def main() -> None:

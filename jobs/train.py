@@ -43,6 +43,7 @@ class Result:
 
 def train(rem: Rem, job: Job, progress: Callable[[float], None] = lambda share_done: None) -> Result:
     """Writes nothing until the gate has judged. Raises `Conflict` if the active model changed meanwhile."""
+    training = Training(job.seed, job.device, lambda share_done: progress(REFIT_SHARE * share_done))
     registry, network, task = rem.registry, job.network, job.task
     active_then = registry.active().get((network, task))
     active, active_entry = versions.load(registry, network, active_then or catalog.DEFAULT_MODEL[task], task)
@@ -52,7 +53,6 @@ def train(rem: Rem, job: Job, progress: Callable[[float], None] = lambda share_d
     if survey.rows_lacking():
         return Result(_too_little(survey), survey.usable_rows, survey.left_out)
 
-    training = Training(job.seed, job.device, lambda share_done: progress(REFIT_SHARE * share_done))
     try:
         refitted = parent.refit(lambda: survey.read(survey.training), training)
     except Unsuited as error:

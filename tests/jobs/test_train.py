@@ -12,33 +12,16 @@ from remora.jobs import versions
 from remora.jobs.train import Job, is_due, train
 from remora.models import catalog
 from remora.rem_store.errors import Conflict
-from remora.rem_store.registry import ModelEntry
 from remora.rem_store.rem import Rem
 from remora.rem_store.schema import models
-from support.planted import Planted, fill, noise
+from support.planted import KIND, Planted, activate, active, fill, noise, register
 
 JOB = Job("lab", "muting")
 
 
 @pytest.fixture(autouse=True)
 def planted_kind(monkeypatch):
-    monkeypatch.setitem(catalog.KINDS, "planted", "support.planted:Planted")
-
-
-def register(rem, model, name="planted", **entry):
-    weights = catalog.to_bytes(model, name)
-    version = catalog.version_of(weights)
-    rem.registry.add(ModelEntry(network="lab", task="muting", name=name, version=version, **entry), weights)
-    return version
-
-
-def activate(rem, model):
-    rem.registry.promote("lab", "muting", version := register(rem, model))
-    return version
-
-
-def active(rem):
-    return rem.registry.active().get(("lab", "muting"))
+    monkeypatch.setattr(catalog, "KINDS", catalog.KINDS | KIND)
 
 
 @pytest.fixture(scope="module")

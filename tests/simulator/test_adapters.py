@@ -22,14 +22,14 @@ from remora.reading import read_report
 from remora.rem_store.rem import Rem
 from remora.simulator.adapters import aimm, crrm
 from remora.simulator.adapters.loop import control
-from support.controller import Controller
+from support.forked import ForkedController
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
 def controller(tmp_path_factory):
-    with Controller(f"sqlite:///{tmp_path_factory.mktemp('rem') / 'rem.db'}") as controller:
+    with ForkedController(f"sqlite:///{tmp_path_factory.mktemp('rem') / 'rem.db'}") as controller:
         yield controller
 
 

@@ -9,14 +9,17 @@ import torch
 from remora.action import Candidate, Experience, Measurement, Outcome, Ranking
 from remora.contract import Feedback
 from remora.coverage import attach
+from remora.models import catalog
 from remora.models.decide import decide
 from remora.models.model import Model
 from remora.reading import read_report
+from remora.rem_store.registry import ModelEntry
 from remora.rem_store.rows import feedback_row
 from remora.reward import edge_throughput_bps, reward
 from remora.wire import write_measurement
 from support import records
 
+KIND = {"planted": "support.planted:Planted"}  # To add to `catalog.KINDS`.
 SITES_M = np.array([[0.0, 0.0], [90.0, 0.0], [110.0, 40.0]])
 TRUE_LEAK = 0.2  # The share of the other cells' power that interferes.
 
@@ -116,3 +119,19 @@ def fill(rem, rows, *, measure=faded, seed=0):
             feedback.append(Feedback.model_validate(told | {"decision_id": written[-1]["id"]}))
     rem.log.write(written)
     rem.log.write_feedback([feedback_row(rem.log.get(each.decision_id), each) for each in feedback])
+
+
+def register(rem, model, name="planted", **entry):
+    weights = catalog.to_bytes(model, name)
+    version = catalog.version_of(weights)
+    rem.registry.add(ModelEntry(network="lab", task="muting", name=name, version=version, **entry), weights)
+    return version
+
+
+def activate(rem, model):
+    rem.registry.promote("lab", "muting", version := register(rem, model))
+    return version
+
+
+def active(rem):
+    return rem.registry.active().get(("lab", "muting"))
