@@ -9,6 +9,7 @@ from remora.report import NONE, Report
 
 COVERAGE_BELOW_NOISE_DB = 6.0  # Ours: about where the most robust modulation stops decoding.
 HANDOVER_MARGIN_DB = 3.0  # Ours: a common A3 offset.
+RELIEF_MARGIN_DB = 1.0  # Ours: in its place where the next cell is less busy, since a UE held back there sets the edge.
 
 
 def headroom_db(report: Report) -> Floats:
@@ -41,7 +42,9 @@ def preference_db(report: Report) -> Floats:
     if (report.ues.serving == NONE).all():
         return per_hz
     present = report.ues.serving[:, None] == np.arange(len(cells))
-    return per_hz + HANDOVER_MARGIN_DB * (present & covers(report))
+    load, next_cell = present.sum(axis=0), np.where(present | cells.muted, -np.inf, per_hz).argmax(axis=1)
+    relief = ((load + 1) / cells.max_layers)[next_cell, None] < load / cells.max_layers
+    return per_hz + np.where(relief, RELIEF_MARGIN_DB, HANDOVER_MARGIN_DB) * (present & covers(report))
 
 
 def attach(report: Report, muted: Bools) -> Action:

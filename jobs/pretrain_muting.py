@@ -13,11 +13,12 @@ import torch
 from numpy.random import Generator
 
 from remora.action import Experience, Measurement, Outcome
-from remora.arrays import Bools
+from remora.arrays import Bools, Floats
 from remora.coverage import attach
 from remora.models.model import Training
 from remora.models.muting import learner
 from remora.models.muting.examples import Example, gather
+from remora.models.muting.forecast import rule
 from remora.models.muting.network import UeNetwork
 from remora.models.muting.patterns import Patterns
 from remora.models.muting.rem_dqn import RemDqn
@@ -25,11 +26,11 @@ from remora.report import NONE, Report
 from remora.simulator.drop import Drop
 from remora.simulator.scenario import Scenario, load_scenario
 
-DROPS, PATTERNS, DRAWS = 12_000, 8, 2
+DROPS, PATTERNS, DRAWS = 5_000, 8, 2
 MOST_ROWS = 20_000_000
 WIDTH = 48
-SETTINGS = learner.Settings(steps=50_000, learning_rate=4e-3)
-SIMULATING = 0.4  # About this share of the time.
+SETTINGS = learner.Settings(steps=16_000, learning_rate=5e-3)
+SIMULATING = 0.55  # About this share of the time.
 
 
 def _between(rng: Generator, low: float, high: float) -> float:
@@ -69,13 +70,16 @@ def _cells(rng: Generator, count: int, macros: int, traced: bool, bandwidth_hz: 
 
 
 def _scheduler(rng: Generator, single: bool) -> dict[str, Any]:
-    scheduler: dict[str, Any] = {"idle_power_share": _one_of(rng, 0, 0, 1) if single else 0}
-    if rng.random() < (0.6 if single else 0.25):
-        scheduler["kind"] = _one_of(rng, "proportional-fair", "round-robin", "round-robin")
-        scheduler["orthogonality"] = _one_of(rng, 0.05, 0.3, 0.5, 0.7)
-        scheduler["max_bits_per_hz"] = _one_of(rng, 7.4, 100, 100)
-        scheduler["idle_power_share"] = _one_of(rng, 0, 0.1, 1)
-    return scheduler
+    """Round robin under a ceiling is left to single antennas, so that `oldtown-other-ran` stays an unseen RAN."""
+    if rng.random() < (0.25 if single else 0.6):
+        return {}
+    kind = _one_of(rng, "proportional-fair", "round-robin")
+    return {
+        "kind": kind,
+        "orthogonality": _one_of(rng, 0.05, 0.3, 0.5, 0.7),
+        "max_bits_per_hz": _one_of(rng, 7.4, 100) if single or kind != "round-robin" else 100,
+        "idle_power_share": _one_of(rng, 0, 0.3, 1),
+    }
 
 
 def random_scenario(rng: Generator) -> Scenario:
@@ -159,18 +163,21 @@ def _poorer(drop: Drop, rng: Generator) -> Report:
     return without_positions(report) if rng.random() < 0.35 and not report.doubt_db.any() else report
 
 
+def _experience(report: Report, muted: Bools, throughput_bps: Floats) -> Experience:
+    outcomes = zip(muted, throughput_bps, strict=True)
+    return Experience(report, [Outcome(attach(report, row), Measurement(bps, bps >= 0), None) for row, bps in outcomes])
+
+
 def experiences(seed: int, number: int) -> list[Experience]:
-    """One drop of the mix."""
+    """One drop of the mix. A few stand for emulators that have no beams, only an array gain in Shannon's formula."""
     rng = np.random.default_rng([seed, number])
     drop = random_scenario(rng).drop(int(rng.integers(2**32)), "train")
-    muted = _patterns(drop.report, rng)
-    measured = [Measurement(bps, bps >= 0) for bps in drop.measure_patterns(muted, DRAWS)]
-    return [
-        Experience(
-            report, [Outcome(attach(report, row), each, None) for row, each in zip(muted, measured, strict=True)]
-        )
-        for report in (drop.report, _poorer(drop, rng))
-    ]
+    report, muted = drop.report, _patterns(drop.report, rng)
+    if drop.scenario.channel.site is None and drop.covered.any() and rng.random() < 0.15:
+        throughput_bps = rule(report)(muted, Patterns(report).serving(muted)).rate_bps
+        return [_experience(without_angles(_poorer(drop, rng)), muted, throughput_bps)]
+    throughput_bps = drop.measure_patterns(muted, DRAWS)
+    return [_experience(each, muted, throughput_bps) for each in (report, _poorer(drop, rng))]
 
 
 def train(examples: list[Example], settings: learner.Settings, training: Training) -> RemDqn:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from remora.models.muting import column
 from remora.models.muting.edge import log_edges
 from remora.models.muting.examples import Batch, Example, batches
 from remora.models.muting.network import UeNetwork
@@ -51,8 +52,9 @@ def _huber(error: Tensor, delta: float) -> Tensor:
 
 def loss(network: UeNetwork, batch: Batch, settings: Settings) -> Tensor:
     known = ~batch.measured.isnan()
-    centre, spread, blur = network(batch.logs, batch.cell, batch.rival, batch.cells)
-    sketch_error = network.sketch(batch.logs) - centre.detach()
+    passes = network()
+    centre, spread, blur = passes.predict(batch.logs, batch.cell, batch.rival, batch.cells)
+    sketch_error = passes.sketch(batch.logs[:, : column.SKETCHED]) - centre.detach()
     if not known.all():
         centre, spread, blur, sketch_error = centre[known], spread[known], blur[known], sketch_error[known]
     measured, log_hz, ue, pattern = batch.measured[known], batch.log_hz[known], batch.ue[known], batch.pattern[known]
@@ -110,7 +112,7 @@ def adapt(network: UeNetwork, some: list[Batch]) -> None:
     """For another RAN: take in its range of features, and its overall level, which gradient steps reach slowly."""
     logs = torch.cat([batch.logs for batch in some])
     network.low, network.high = network.low.minimum(logs.amin(dim=0)), network.high.maximum(logs.amax(dim=0))
-    errors = [batch.measured - network(batch.logs, batch.cell, batch.rival, batch.cells).centre for batch in some]
+    errors = [each.measured - network().predict(each.logs, each.cell, each.rival, each.cells).centre for each in some]
     shift = torch.cat(errors).nanmedian()
     network.out.bias[0] += shift
     network.sketch_out.bias += shift

@@ -1,28 +1,97 @@
-"""One network shared by all UEs: it corrects each one's estimated throughput, knowing the other UEs of two cells."""
+"""One network shared by all UEs: it corrects each one's estimated throughput, knowing the other UEs of two cells.
 
-from typing import NamedTuple
+A row is one UE under one pattern, and `logs` [row, feature] are the logarithms of its features. The passes are written
+once for two kinds of array: torch trains them, and NumPy serves them, since a decision's few hundred rows take less
+time than torch's dispatch does.
+"""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
 import torch
+from numba import njit
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
+from remora.arrays import Ints
 from remora.models.muting import column
+from remora.models.muting.beams import Singles
 
 LEAST_SPREAD = 0.02
 SKETCH_WIDTH = 16
+
+Array = Any  # A tensor, or a NumPy array.
 
 
 class Prediction(NamedTuple):
     """Of each row's log spectral efficiency."""
 
-    centre: Tensor
-    spread: Tensor  # The scale of a logistic distribution about it.
-    blur: Tensor  # The scale with which the row enters the edge: errors that a whole network shares do not count there.
+    centre: Array
+    spread: Array  # The scale of a logistic distribution about it.
+    blur: Array  # The scale with which the row enters the edge: errors that a whole network shares do not count there.
+
+
+class Operations(NamedTuple):
+    relu: Callable[[Array], Array]  # In place.
+    exp: Callable[[Array], Array]
+    tanh: Callable[[Array], Array]
+    take: Callable[[Array, Array], Array]  # Rows by number.
+    pool: Callable[[Array, Array, int], Array]  # The mean row of each group.
+
+
+def _pool_tensors(rows: Tensor, group: Tensor, groups: int) -> Tensor:
+    count = torch.bincount(group, minlength=groups).clamp_(min=1)
+    return rows.new_zeros(groups, rows.shape[1]).index_add_(0, group, rows) / count[:, None]
+
+
+@njit(cache=True, nogil=True)
+def _pool_arrays(rows: Singles, group: Ints, groups: int) -> Singles:
+    count, pooled = np.zeros(groups), np.zeros((groups, rows.shape[1]), np.float32)
+    for each in group:
+        count[each] += 1
+    for row in range(len(rows)):
+        into, share = pooled[group[row]], np.float32(1 / count[group[row]])
+        for place in range(len(into)):
+            into[place] += share * rows[row, place]
+    return pooled
+
+
+TORCH = Operations(torch.relu_, torch.exp, torch.tanh, lambda rows, at: rows.index_select(0, at), _pool_tensors)
+NUMPY = Operations(lambda x: np.maximum(x, 0, out=x), np.exp, np.tanh, lambda rows, at: rows.take(at, 0), _pool_arrays)
+
+
+@dataclass(frozen=True)
+class Passes:
+    arrays: dict[str, Array]  # Weights are [input, output].
+    do: Operations
+
+    def _layer(self, name: str, rows: Array) -> Array:
+        result = rows @ self.arrays[f"{name}.weight"]
+        result += self.arrays[f"{name}.bias"]
+        return result
+
+    def _first(self, name: str, logs: Array) -> Array:
+        """Features are held to the range seen in training, so that past it only the estimate extrapolates."""
+        return self.do.relu(self._layer(name, logs.clip(self.arrays[f"{name}.low"], self.arrays[f"{name}.high"])))
+
+    def sketch(self, logs: Array) -> Array:
+        """A cheap imitation of the centre, by which patterns are shortlisted. `logs` has the first few features."""
+        return logs[:, column.ESTIMATE] + self._layer("sketch_out", self._first("sketch_read", logs))[:, 0]
+
+    def predict(self, logs: Array, cell: Array, rival: Array, cells: int) -> Prediction:
+        """Each row's `cell` and first `rival` are numbered below `cells`, apart for each pattern."""
+        do, hidden = self.do, self._first("read", logs)
+        pooled = do.pool(hidden, cell, cells)
+        hidden = self._layer("mix", hidden)
+        hidden += do.take(self._layer("as_own", pooled), cell)
+        hidden += do.take(self._layer("as_rival", pooled), rival) * do.exp(logs[:, column.RIVALS, None])
+        out = self._layer("out", do.relu(self._layer("narrow", do.relu(hidden))))
+        spread, blur = (LEAST_SPREAD + (1 + do.tanh(out[:, place] / 2 - 1)) / 2 for place in (1, 2))
+        return Prediction(logs[:, column.ESTIMATE] + out[:, 0], spread, blur)
 
 
 class UeNetwork(nn.Module):
-    """A row is one UE under one pattern, and `logs` [row, feature] are the logarithms of its features."""
-
     low: Tensor
     high: Tensor
     mean: Tensor
@@ -31,32 +100,23 @@ class UeNetwork(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.width = width
-        self.read, self.of_cell = nn.Linear(column.COUNT, width), nn.Linear(width, 2 * width, bias=False)
-        self.mix, self.narrow = nn.Linear(width, width), nn.Linear(width, width // 2)
-        self.out = nn.Linear(width // 2, 3)
-        self.sketch_read, self.sketch_out = nn.Linear(column.COUNT, SKETCH_WIDTH), nn.Linear(SKETCH_WIDTH, 1)
+        self.read = nn.Linear(column.COUNT, width)
+        self.mix, self.as_own, self.as_rival = (nn.Linear(width, width) for _ in range(3))
+        self.narrow, self.out = nn.Linear(width, width // 2), nn.Linear(width // 2, 3)
+        self.sketch_read, self.sketch_out = nn.Linear(column.SKETCHED, SKETCH_WIDTH), nn.Linear(SKETCH_WIDTH, 1)
         for parameter in *self.out.parameters(), *self.sketch_out.parameters():
             nn.init.zeros_(parameter)
         for name, value in {"low": -torch.inf, "high": torch.inf, "mean": 0.0, "scale": 1.0}.items():
             self.register_buffer(name, torch.full((column.COUNT,), value))
 
-    def _first(self, layer: nn.Linear, logs: Tensor) -> Tensor:
-        """Features are held to the range seen in training, so that past it only the estimate extrapolates."""
-        weight = layer.weight / self.scale
-        return linear(logs.clamp(self.low, self.high), weight, layer.bias.addmv(weight, self.mean, alpha=-1)).relu_()
+    def forward(self) -> Passes:
+        """With gradients. The features' means and scales are folded into the layers that read them."""
+        arrays: dict[str, Tensor] = {name: weights.t() for name, weights in self.named_parameters()}
+        for name, count in ("read", column.COUNT), ("sketch_read", column.SKETCHED):
+            weight = arrays[f"{name}.weight"] = arrays[f"{name}.weight"] / self.scale[:count, None]
+            arrays[f"{name}.bias"] = arrays[f"{name}.bias"] - self.mean[:count] @ weight
+            arrays[f"{name}.low"], arrays[f"{name}.high"] = self.low[:count], self.high[:count]
+        return Passes(arrays, TORCH)
 
-    def sketch(self, logs: Tensor) -> Tensor:
-        """A cheap imitation of the centre, by which patterns are shortlisted."""
-        return logs[:, column.ESTIMATE] + self.sketch_out(self._first(self.sketch_read, logs))[:, 0]
-
-    def forward(self, logs: Tensor, cell: Tensor, rival: Tensor, cells: int) -> Prediction:
-        """Each row's `cell` and first `rival` are numbered below `cells`, apart for each pattern."""
-        hidden = self._first(self.read, logs)
-        load = torch.bincount(cell, minlength=cells).clamp_(min=1)
-        pooled = hidden.new_zeros(cells, self.width).index_add_(0, cell, hidden) / load[:, None]
-        as_own, as_rival = self.of_cell(pooled).chunk(2, dim=1)
-        hidden = self.mix(hidden).add_(as_own.contiguous().index_select(0, cell))
-        hidden.addcmul_(as_rival.contiguous().index_select(0, rival), logs[:, column.RIVALS, None].exp())
-        out = self.out(self.narrow(hidden.relu_()).relu_()).T.contiguous()
-        spread, blur = ((out[1:] - 2).sigmoid() + LEAST_SPREAD).unbind()
-        return Prediction(logs[:, column.ESTIMATE] + out[0], spread, blur)
+    def frozen(self) -> Passes:
+        return Passes({name: tensor.detach().numpy().copy() for name, tensor in self().arrays.items()}, NUMPY)

@@ -32,10 +32,6 @@ class Protections:
         """[..., ue]"""
         return rate_bps < self.floor_bps
 
-    def too_costly(self, rate_bps: Floats) -> Bools:
-        """[...]"""
-        return rate_bps.sum(axis=-1) < self.least_total_bps
-
 
 def starved(report: Report, all_on_bps: Floats, rate_bps: Floats) -> Bools:
     """[ue]: pushed below `min_edge_share` of the all-on edge, or, if already there, below 90% of its own rate."""

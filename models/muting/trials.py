@@ -11,9 +11,11 @@ from remora.models.muting.patterns import Patterns
 from remora.models.muting.protections import Protections
 from remora.report import Report
 
-SWITCH_MARGIN = 0.05  # Ours: the share of the edge throughput that each change of a cell's given state must win.
+SWITCH_MARGIN = 0.08  # Ours: the share of the edge throughput that each change of a cell's given state must win.
 TIE_MARGIN = 1e-5  # With no state given: of patterns that tie, take the one with more cells on.
-UNHARMED = 0.98  # Ours: of a UE's throughput with all cells on.
+UNHARMED = 0.97  # Ours: of a UE's throughput with all cells on.
+FAR_BELOW = 0.8  # Ours: of the line under which no UE may be pushed.
+SPARE = 0.2  # Ours: the share of the allowed loss in the mean that a change of a given state must leave unspent.
 ROWS_AT_ONCE = 2_048  # Of patterns × UEs: more would only fall out of the processor's cache.
 
 
@@ -67,11 +69,20 @@ class Trials:
             raise FloatingPointError("the predicted throughput is NaN or infinite")
         if not self.tried:
             self._protections = Protections.against(report, rate_bps[0])
-            self._home, self._unharmed_bps, self._total_bps = serving[0], UNHARMED * rate_bps[0], total_bps[0] + 1e-30
-        # The error in a UE's level is the same with all cells on, so it matters only if the UE moves or loses.
+            self._home, self._total_bps = serving[0], total_bps[0] + 1e-30
+            far_below = rate_bps[0] < FAR_BELOW * report.min_edge_share * forecast.edge_bps[0]
+            self._unharmed_bps = np.where(far_below, 0, UNHARMED * rate_bps[0])
+        # An error in a UE's level is the same with all cells on. It counts if the UE moves, or loses near the line.
         unharmed = (serving == self._home) & (rate_bps >= self._unharmed_bps)
+        spare = 0.0
+        if report.mute_state_given:  # So that no pattern flaps at a limit, it needs room to start and none to stay.
+            stays = (muted == self.patterns.present).all(axis=1) | (muted == self.patterns.all_on).all(axis=1)
+            unharmed, spare = (
+                unharmed | stays[:, None],
+                np.where(stays, 0, SPARE * report.max_mean_loss * self._total_bps),
+            )
         starves = self._protections.starved(np.where(unharmed, rate_bps, forecast.low_bps)).any(axis=1)
-        too_costly = self._protections.too_costly(rate_bps)
+        too_costly = total_bps - spare < self._protections.least_total_bps
         targets_met = (rate_bps >= report.ues.min_rate_bps).sum(axis=1)
         verdicts = forecast.edge_bps, total_bps / self._total_bps, starves, too_costly, ~(starves | too_costly)
         columns = (column.tolist() for column in (*verdicts, targets_met, merits(report, muted, forecast.edge_bps)))

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from remora.coverage import HANDOVER_MARGIN_DB, attach
+from remora.coverage import HANDOVER_MARGIN_DB, RELIEF_MARGIN_DB, attach
 from remora.models.catalog import shipped
 from remora.models.muting import search as searching
 from remora.models.muting.forecast import Forecast, rule
@@ -74,6 +74,19 @@ def test_a_given_state_changes_only_for_a_gain_above_the_margin(margins, switche
 def test_a_ue_is_handed_over_only_to_a_cell_that_leads_by_the_margin(lead_db, cell):
     report = network([pico("a"), pico("b")], [{"path_loss_db": {"a": 90, "b": 90 - lead_db}, "serving_cell": "a"}])
     assert attach(report, report.kept_muted).serving.tolist() == [cell]
+
+
+@pytest.mark.parametrize(("lead_db", "cell"), [(RELIEF_MARGIN_DB - 0.5, 0), (RELIEF_MARGIN_DB + 0.5, 1)])
+def test_the_margin_is_smaller_towards_a_less_busy_cell(lead_db, cell):
+    ues = [{"path_loss_db": {"a": 90, "b": loss_db}, "serving_cell": "a"} for loss_db in (90 - lead_db, 120, 120)]
+    report = network([pico("a"), pico("b")], ues)
+    assert attach(report, report.kept_muted).serving.tolist() == [cell, 0, 0]
+
+
+def test_a_pattern_at_the_limit_of_the_mean_may_stay_but_not_start():
+    nearly_too_costly = if_muted([200, 200, *[885] * 9])
+    assert mutes(eleven_ues(pico("a", muted=True)), nearly_too_costly)
+    assert not mutes(eleven_ues(pico("a", muted=False)), nearly_too_costly)
 
 
 def test_a_muted_cell_stays_muted_while_it_only_interferes_and_wakes_when_a_crowd_comes():

@@ -89,10 +89,18 @@ def test_a_long_log_is_sampled_evenly_into_a_fixed_number_of_rows():
     assert 110 < np.mean([np.exp(np.nanmax(made.measured)) for made in examples]) < 190
 
 
+def test_numpy_serves_what_torch_trained():
+    trained, rng = catalog.shipped("rem-dqn").network, np.random.default_rng(0)
+    batch = learner.sample(gather(logged(5), 1000, rng), rng)[0]
+    rows = batch.logs, batch.cell, batch.rival
+    served = trained.frozen().predict(*(each.numpy() for each in rows), batch.cells)
+    np.testing.assert_allclose(served, torch.stack(trained().predict(*rows, batch.cells)).detach(), atol=1e-4)
+
+
 def test_a_network_that_gives_nan_leads_to_the_fallback():
-    broken = RemDqn(copy.deepcopy(catalog.shipped("rem-dqn").network))
-    torch.nn.init.constant_(broken.network.out.bias, torch.nan)
-    decision = decide(drop(np.random.default_rng(0)), broken)
+    broken = copy.deepcopy(catalog.shipped("rem-dqn").network)
+    torch.nn.init.constant_(broken.out.bias, torch.nan)
+    decision = decide(drop(np.random.default_rng(0)), RemDqn(broken))
     assert decision.source == "fallback" and "NaN" in decision.warnings[0] and not decision.action.muted.any()
 
 
