@@ -76,13 +76,13 @@ def _graph(shortlists: Sequence[Shortlist], device: str) -> Graph:
     """Several shortlists as one graph, each with groups of its own."""
     graphs = [Graph.of(shortlist) for shortlist in shortlists]
 
-    def apart(groups: list[Tensor]) -> Tensor:
-        starts = np.cumsum([0, *(int(group.max()) + 1 for group in groups)]).tolist()
-        return torch.cat([group + start for group, start in zip(groups, starts, strict=False)]).to(device)
+    def joined(name: str, count: str = "") -> Tensor:
+        starts = np.cumsum([0, *(getattr(graph, count, 0) for graph in graphs[:-1])]).tolist()
+        return torch.cat([getattr(graph, name) + start for graph, start in zip(graphs, starts, strict=True)]).to(device)
 
-    features = torch.cat([graph.features for graph in graphs]).to(device)
-    subchannel, cell, plan = (apart([graph[i] for graph in graphs]) for i in (1, 2, 3))
-    return Graph(features, subchannel, cell, plan, sum(graph.plans for graph in graphs))
+    indices = joined("subchannel", "groups"), joined("cell", "groups"), joined("plan", "plans")
+    groups, plans = sum(graph.groups for graph in graphs), sum(graph.plans for graph in graphs)
+    return Graph(joined("features"), *indices, joined("part"), groups, plans)
 
 
 def _gains(model: Pdqn, shortlist: Shortlist) -> np.ndarray:
@@ -126,11 +126,11 @@ def build(training: Training, settings: Settings = Settings()) -> tuple[Pdqn, di
 
     def actor_loss() -> Tensor:
         i = rng.integers(len(batches))
-        return -objectives[i](networks(graphs[i])[0].double()) / graphs[i].plans
+        return -objectives[i](networks(graphs[i])[0][:, 0].double()) / graphs[i].plans
 
     def critic_loss() -> Tensor:
         i = rng.integers(len(batches))
-        return torch.nn.functional.huber_loss(networks(graphs[i])[1] / VALUE_SCALE, gains[i] / VALUE_SCALE)
+        return torch.nn.functional.huber_loss(networks(graphs[i])[1][:, 0], gains[i] / VALUE_SCALE)
 
     rate = settings.learning_rate
     _descend(networks.to(device), actor_loss, settings.actor_steps, rate, lambda done: progress(0.4 + 0.5 * done))

@@ -15,6 +15,8 @@ from remora.models.association.problem import pose, to_actions
 from remora.models.association.refine import ROUNDS, Shortlist
 from remora.report import NONE, Report
 
+RULE_SHARE = 0.5  # Ours: of each UE's water level, in place of the actor's slack.
+
 
 def _strongest(report: Report) -> Action:
     """Each UE on the cell that it receives best, with an even share of its power. Nothing is muted or checked."""
@@ -62,11 +64,11 @@ class WaterFilling:
 
 
 class Rule:
-    """The model's search and guard without its networks: half the water level, and the search's own scores."""
+    """The model's search and guard without its networks: a fixed slack, and the search's own scores."""
 
     def propose(self, report: Report) -> Action:
         shortlist = Shortlist.of(report, SHANNON)
-        return shortlist.ranking(np.full(shortlist.plans.shape, 0.5), shortlist.scores).candidates[0].action
+        return shortlist.ranking(np.full(shortlist.plans.shape, RULE_SHARE), shortlist.scores).candidates[0].action
 
 
 POLICIES: dict[str, Callable[[], Policy]] = {"strongest": StrongestCell, "water-filling": WaterFilling, "rule": Rule}

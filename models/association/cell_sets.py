@@ -28,11 +28,8 @@ def guess(problem: Problem, sets: Array, scores: Array, listed: Array) -> None:
         load = min(len(ues) / max(count, 1), len(problem.size))
         for i in range(count):  # `cost` is the power for one UE.
             cell = cells[listed[i]]
-            cell.cost, cell.guessed_nats, cell.guessed_ues = (
-                min(cell.budget_w / load, cell.width / total.efficiency),
-                0.0,
-                0.0,
-            )
+            cell.cost = min(cell.budget_w / load, cell.width / total.efficiency)
+            cell.guessed_nats, cell.guessed_ues = 0.0, 0.0
         result, mixed = 0.0, False
         for i in range(count):
             mixed |= cells[listed[i]].carrier != cells[listed[0]].carrier

@@ -66,21 +66,28 @@ class RateCurve:
 
     @classmethod
     def fit(cls, sinr: Floats, efficiency: Floats) -> Self:
-        """From UEs' SINRs by the formula, and the bit/s/Hz that were measured at them."""
+        """From UEs' SINRs by the formula, and the bit/s/Hz that were measured at them, not all 0."""
         from scipy.optimize import isotonic_regression  # 22 MB that a controller does not need.
 
         order = np.lexsort((efficiency, sinr))
         sinr, efficiency = sinr[order], efficiency[order]
         mean = isotonic_regression(efficiency).x
-        starts = np.flatnonzero(np.diff(mean, prepend=0.0) > 1e-6 * mean)
-        if len(starts) > MOST_STEPS:
-            levels = np.linspace(math.sqrt(mean[starts[0]]), math.sqrt(mean[-1]), MOST_STEPS) ** 2
-            starts = np.unique(starts[np.searchsorted(mean[starts], levels).clip(max=len(starts) - 1)])
+        starts = np.unique(np.searchsorted(mean, _levels(mean)))
         steps = np.column_stack([sinr[starts] * CLEARANCE, mean[starts]])
-        sure = [(_threshold(sinr, efficiency < rate * (1 - 1e-6)) * CLEARANCE, rate) for rate in steps[:, 1]]
-        sure_steps = np.maximum.accumulate(np.array(sure).reshape(-1, 2))
-        flat = not len(steps) or sinr[-1] > steps[-1, 0] * from_db(PLATEAU_DB)
+        sure = np.array([(_threshold(sinr, efficiency < rate) * CLEARANCE, rate) for rate in _levels(efficiency)])
+        sure_steps = np.maximum.accumulate(sure[np.isfinite(sure[:, 0])])
+        flat = sinr[-1] > steps[-1, 0] * from_db(PLATEAU_DB)
         return cls(_extended(steps, sinr[0], flat), _extended(sure_steps, sinr[0], flat))
+
+
+def _levels(rates: Floats) -> Floats:
+    """The distinct rates above 0; where they are many, the first at or above each of a grid that is finer low down."""
+    levels = np.unique(rates[rates > 0])
+    levels = levels[np.diff(levels, prepend=0.0) > 1e-7 * levels]
+    if len(levels) <= MOST_STEPS:
+        return levels
+    grid = np.linspace(math.sqrt(levels[0]), math.sqrt(np.quantile(levels, 0.999)), MOST_STEPS) ** 2
+    return np.unique(levels[np.searchsorted(levels, grid * (1 - 1e-9))])
 
 
 def _threshold(sinr: Floats, short: Floats) -> float:
@@ -90,7 +97,7 @@ def _threshold(sinr: Floats, short: Floats) -> float:
         regret = np.cumsum(np.where(short, miss - 1.0, miss))  # Of a threshold just above each sample.
         return float(np.append(sinr, np.inf)[np.append(0.0, regret).argmin()])
 
-    return min(quantile(MISS), min(quantile(0.5), sinr[-1]) * from_db(MOST_MARGIN_DB))
+    return min(quantile(MISS), quantile(0.5) * from_db(MOST_MARGIN_DB))
 
 
 def _extended(steps: Floats, lowest: float, flat: bool) -> Floats:
@@ -100,7 +107,8 @@ def _extended(steps: Floats, lowest: float, flat: bool) -> Floats:
         (first_sinr, first), (last_sinr, last) = steps[0], steps[-1]
         below = first * 0.7 ** np.arange(12.0, 0.0, -1.0)
         sinr = 2 * first_sinr * np.expm1(below * math.log(2)) / math.expm1(min(first, 300.0) * math.log(2))
-        parts.insert(1, np.column_stack([sinr, below])[sinr < lowest])
+        if first_sinr < 1.01 * lowest:  # Else the lowest SINRs were tried, and gave nothing.
+            parts.insert(1, np.column_stack([sinr, below])[sinr < lowest])
         if not flat:
             rise = np.arange(0.5, 12.0, 0.5)
             parts.append(np.column_stack([(1 + last_sinr) * 2**rise - 1, last + rise]))

@@ -60,9 +60,7 @@ def _solve(problem: Problem, bench: Bench, side: int, k: int, first: Slot, secon
         for j in range(n):
             cross[i, j] = problem.gain[row.ue, rows[j].cell] * (cells[rows[j].cell].carrier == cell.carrier)
         cross[i, i] = 0.0
-    if (
-        bold
-    ):  # The first mover picks its power as if the others were on their floors: it may take their place as leader.
+    if bold:  # The mover picks its power as if it were alone, and so may take the lead.
         for i in range(n):
             rows[i].power_w, rows[i].price = 0.0, 0.0
     value = 0.0

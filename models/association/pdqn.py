@@ -11,7 +11,7 @@ from remora.arrays import Floats
 from remora.efficiency import sinr
 from remora.errors import RemoraError
 from remora.models.association.curve import SHANNON, RateCurve
-from remora.models.association.networks import ActorCritic, Graph
+from remora.models.association.networks import VALUE_SCALE, ActorCritic, Graph
 from remora.models.association.refine import Shortlist
 from remora.models.model import Model, Training
 from remora.radio import spectral_efficiency
@@ -39,7 +39,7 @@ class Pdqn(Model):
             return slack_share, shortlist.scores
         with torch.inference_mode():
             share, gain = self.networks.forward(Graph.of(shortlist))
-        slack_share[served], values = share.numpy(), shortlist.scores + gain.numpy()
+        slack_share[served], values = share.numpy()[:, 0], shortlist.scores + VALUE_SCALE * gain.numpy()[:, 0]
         if not np.isfinite(slack_share.sum() + values.sum()):
             raise FloatingPointError("the networks gave NaN")
         return slack_share, values

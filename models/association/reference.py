@@ -18,13 +18,13 @@ from remora.models.association.finish import finish
 from remora.models.association.floors import restore
 from remora.models.association.power import settle
 from remora.models.association.problem import pose, subchannel_labels, to_actions
-from remora.models.association.search import shortlist
+from remora.models.association.search import LocalSearch
 from remora.radio import from_db
 from remora.report import NONE, Report
 
 MOST_ASSOCIATIONS = 200_000  # Ours: counted before clashes are taken out.
 LONG_WORK = 10_000_000_000  # About 10 s.
-RESTARTS = 4
+RESTARTS = 3
 MOST_LEVEL_ROWS = 50_000
 SLACK = 1 + 1e-8
 
@@ -53,15 +53,15 @@ def table_of(efficiency: Efficiency) -> RateCurve:
 
 
 def long_search(report: Report, curve: RateCurve = SHANNON, work: int = LONG_WORK) -> Action:
-    """The product's search with some 250 times its work, in several independent runs."""
+    """The product's local search with some 250 times its work, in several independent runs."""
     report = replace(report, mute_state_given=False, ues=replace(report.ues, serving=np.full(len(report.ues), NONE)))
     found = []
     for seed in range(1, RESTARTS + 1):
         problem = pose(report, curve)
-        for plan in shortlist(problem, 4, work // RESTARTS, seed)[0]:
-            restore(problem, plan)
+        for plan in LocalSearch(problem, seed).run(work // RESTARTS)[:4]:
+            restore(problem, plan.ues)
             settle(problem, 200, False)
-            found += [(finish(problem, version), version) for version in (problem.ues.copy(), plan)]
+            found += [(finish(problem, version), version) for version in (problem.ues.copy(), plan.ues)]
     return to_actions(report, max(found, key=lambda pair: pair[0])[1][None], subchannel_labels(report))[0]
 
 

@@ -16,17 +16,17 @@ from remora.models.association.power import SERVED, settle
 from remora.models.association.problem import UE, Array, Problem
 from remora.report import NONE
 
-# All ours. Work is in units of roughly a nanosecond.
+# All ours. Work is counted in operations, weighted so that a unit takes about a nanosecond.
 CALL_WORK = 25_000  # What a step costs in Python.
 MOST_ENUMERATED = 1e9  # Associations, before symmetry and bounds cut them down.
-NEIGHBOURS_GUESSED = 100
+SETS_SHARE = 0.55  # Of the work, for choosing the cells.
+NEIGHBOURS_GUESSED = 100  # Swaps of one cell for another, around each set.
 NEIGHBOURS_TRIED = 10
+CLOSE = 0.06  # A rough association this near the best one's score gets a sweep at once,
+SMALL_SWEEP = 1_000_000  # if a sweep costs less than this.
 HEAT = 0.03
-FULL_NATS = 3.0
-BACKHAUL_PULL = 3.0
-CLOSE = 0.06
-SMALL_SWEEP = 1_000_000
-SETS_SHARE = 0.55
+FULL_NATS = 3.0  # A backhaul that carries less than this on each subchannel makes its cell less appealing,
+BACKHAUL_PULL = 3.0  # by this power of the shortfall.
 
 
 class Plan(NamedTuple):
@@ -36,10 +36,13 @@ class Plan(NamedTuple):
 
 
 def usual_work(problem: Problem) -> int:
-    return int(min(max(600_000 * math.sqrt(problem.gain.size), 12e6), 200e6))
+    """It grows with the root of the links. Crowded subchannels get less: they make the steps after it dear."""
+    ues, cells = problem.gain.shape
+    pairs = ues * min(ues / len(problem.size), cells)
+    return int(max(min(520_000 * math.sqrt(ues * cells), 160e6 - 500 * pairs), 12e6))
 
 
-def shortlist(problem: Problem, keep: int, work: int, seed: int = 0) -> tuple[Array, Floats]:
+def shortlist(problem: Problem, keep: int, work: int) -> tuple[Array, Floats]:
     """Up to `keep` plans [plan, ue], best first, and their scores. All serve as many UEs as the best."""
     plans, scores = np.zeros((keep, len(problem.ues)), UE), np.full(keep, -np.inf)
     choices = (problem.ranked != NONE).sum(axis=1)
@@ -48,8 +51,8 @@ def shortlist(problem: Problem, keep: int, work: int, seed: int = 0) -> tuple[Ar
         return plans[:1], scores[:1]
     width = np.where(problem.ues["fixed"] == NONE, min(len(problem.size), 3), 1)
     small = np.log1p(choices * width).sum() < math.log(MOST_ENUMERATED)
-    if not (small and try_all(problem, plans, scores, work)):
-        search = LocalSearch(problem, seed)
+    if not (small and try_all(problem, plans, scores, work // 2)):
+        search = LocalSearch(problem)
         if scores.max() > 0:
             restore(problem, plans[scores.argmax()])
             search.note(settle(problem, 8, True))
@@ -76,7 +79,7 @@ class LocalSearch:
         self.order = np.argsort((np.log(problem.target) - self.appeal).min(axis=1), kind="stable")  # Easiest first.
         self.best: dict[bytes, Plan] = {}  # For each set of cells in use.
         self.leader = Plan(-math.inf, problem.ues, 0.0)
-        self.sharpest = -math.inf
+        self.best_rough = -math.inf  # Before any sweep.
         self.rough: dict[bytes, float] = {}  # The score of each set of open cells that was tried.
 
     def run(self, work: int) -> list[Plan]:
@@ -128,18 +131,20 @@ class LocalSearch:
         return plan
 
     def complete(self) -> Plan:
+        """Serve whoever else can be, and solve the powers."""
         serve_rest(self.problem, min(2 * self.sweep_work(), 20_000_000))
         return self.note(settle(self.problem, 3, True))
 
     def build(self, cells: Bools) -> Plan:
+        """A rough association on these cells. One that could be a winner gets a little more care."""
         self.problem.cells["open"] = cells
         associate(self.problem, self.appeal, np.zeros(self.problem.holder.shape), self.order)
         plan = self.complete()
         missing = self.served(self.leader) - self.served(plan)
         if 0 < missing <= 3 + len(self.order) // 50 and plan.efficiency > 0.95 * self.leader.efficiency:
             plan = self.squeeze(self.spent() + 2 * self.sweep_work(), plan)
-        if plan.score > self.sharpest - CLOSE and self.sweep_work() < SMALL_SWEEP:
-            self.sharpest = max(self.sharpest, plan.score)
+        if plan.score > self.best_rough - CLOSE and self.sweep_work() < SMALL_SWEEP:
+            self.best_rough = max(self.best_rough, plan.score)
             sweep(self.problem, self.bench, 0.0, 2 * self.sweep_work())
             plan = max(plan, self.note(settle(self.problem, 2, False)), key=lambda plan: plan.score)
         self.rough[cells.tobytes()] = plan.score
@@ -183,6 +188,7 @@ class LocalSearch:
             sets = cells ^ np.logical_or.accumulate(drops)
             covered = np.round(self.guesses(sets) / SERVED)
             cells = sets[np.flatnonzero(covered == covered[0])[-1]]
+            # With this much room the best set is still far off, so only one in three is built.
             if self.problem.cells["seats"] @ cells > 2.5 * len(self.order) and cells.sum() > 12 and skipped < 2:
                 skipped += 1
                 continue
@@ -220,6 +226,8 @@ class LocalSearch:
         settle(self.problem, 1, False)
 
     def anneal(self, best: Plan, work: int) -> Plan:
+        if work <= 0:
+            return best
         limit = self.spent() + work
         self.resume(best)
         heat = HEAT * min(1.0, work / (30 * self.sweep_work()))
