@@ -143,8 +143,8 @@ def without_angles(report: Report) -> Report:
 
 
 def without_positions(report: Report) -> Report:
-    cells, ues = (replace(rows, position_m=np.full((len(rows), 2), np.nan)) for rows in (report.cells, report.ues))
-    return replace(report, cells=cells, ues=ues)
+    cells = replace(report.cells, position_m=np.full((len(report.cells), 2), np.nan))
+    return replace(report, cells=cells, ues=replace(report.ues, position_m=np.full((len(report.ues), 2), np.nan)))
 
 
 def _poorer(drop: Drop, rng: Generator) -> Report:

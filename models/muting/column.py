@@ -20,7 +20,6 @@ EXCESS_LOSS = 17  # Over free space: it tells line of sight from scattering.
 TILT = 18
 FACING = 19
 DOUBT = 20
-RIVALS = 21  # The two strongest interfering cells. Each has its share of the interference, its beams' gain towards
-# the UE, its antennas, its streams, and two overlaps with its UEs.
-PER_RIVAL = 6
+RIVALS = 21  # The two strongest interfering cells.
+PER_RIVAL = 6  # Its share of the interference, its beams' gain towards the UE, its antennas, its streams, two overlaps.
 COUNT = RIVALS + 2 * PER_RIVAL

@@ -29,7 +29,8 @@ class Scene:
     def __init__(self, report: Report) -> None:
         cells, rows = report.cells, beams.array_rows(report)
         snr_db = np.clip(cells.max_power_dbm - report.noise_dbm - report.path_loss_db, *SNR_RANGE_DB)
-        self._snr = from_db(snr_db.T.astype(np.float32, order="C"))  # [cell, ue], so that loops over UEs use SIMD.
+        # [cell, ue], so that loops over UEs use SIMD.
+        self._snr = from_db(snr_db.T.astype(np.float32, order="C"))  # type: ignore[type-var]
         self._loss_db, self._doubt_db = map(np.ascontiguousarray, (report.path_loss_db, report.doubt_db))
         self._cells = np.array([cells.antennas, cells.max_layers, rows, cells.carrier], dtype=np.float32)
         self._geometry = beams.geometry(report, rows)
@@ -64,6 +65,10 @@ def _describe(
     features: Singles,
     rival: Ints,
 ) -> None:
+    """Fill `features` and `rival`. `aimed` [ue] is the serving for which `overlaps` and `own` hold; this moves them on.
+
+    Under each pattern: move the beams, share each cell's slots, add up what each UE hears, and estimate its rate.
+    """
     antennas, layers, carrier = cells[0], cells[1], cells[3]
     count, ues = snr.shape
     load, streams, prior = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)

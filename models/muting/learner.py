@@ -115,4 +115,4 @@ def adapt(network: UeNetwork, some: list[Batch]) -> None:
     errors = [each.measured - network().predict(each.logs, each.cell, each.rival, each.cells).centre for each in some]
     shift = torch.cat(errors).nanmedian()
     network.out.bias[0] += shift
-    network.sketch_out.bias += shift
+    network.sketch_out.bias[0] += shift

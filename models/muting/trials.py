@@ -74,17 +74,15 @@ class Trials:
             self._unharmed_bps = np.where(far_below, 0, UNHARMED * rate_bps[0])
         # An error in a UE's level is the same with all cells on. It counts if the UE moves, or loses near the line.
         unharmed = (serving == self._home) & (rate_bps >= self._unharmed_bps)
-        spare = 0.0
+        spare_bps = np.zeros(len(muted))
         if report.mute_state_given:  # So that no pattern flaps at a limit, it needs room to start and none to stay.
             stays = (muted == self.patterns.present).all(axis=1) | (muted == self.patterns.all_on).all(axis=1)
-            unharmed, spare = (
-                unharmed | stays[:, None],
-                np.where(stays, 0, SPARE * report.max_mean_loss * self._total_bps),
-            )
+            unharmed[stays], spare_bps[~stays] = True, SPARE * report.max_mean_loss * self._total_bps
         starves = self._protections.starved(np.where(unharmed, rate_bps, forecast.low_bps)).any(axis=1)
-        too_costly = total_bps - spare < self._protections.least_total_bps
+        too_costly = total_bps - spare_bps < self._protections.least_total_bps
         targets_met = (rate_bps >= report.ues.min_rate_bps).sum(axis=1)
         verdicts = forecast.edge_bps, total_bps / self._total_bps, starves, too_costly, ~(starves | too_costly)
-        columns = (column.tolist() for column in (*verdicts, targets_met, merits(report, muted, forecast.edge_bps)))
-        for trial in map(Trial, muted, serving, rate_bps, *columns):
-            self.tried[trial.muted.tobytes()] = trial
+        scores = targets_met, merits(report, muted, forecast.edge_bps)
+        columns = [np.asarray(column).tolist() for column in (*verdicts, *scores)]
+        for row in zip(muted, serving, rate_bps, *columns, strict=True):
+            self.tried[row[0].tobytes()] = Trial(*row)

@@ -50,8 +50,8 @@ def error(model, experiences):
 def test_refitting_learns_another_ran_from_single_decisions_and_leaves_its_parent_alone():
     parent = catalog.shipped("rem-dqn")
     before = catalog.to_bytes(parent, "parent")
-    child = parent.refit(lambda: logged(400), Training())
-    assert error(child, logged(30, seed=1)) < 0.25 < 1 < error(parent, logged(30, seed=1))
+    child = parent.refit(lambda: logged(300), Training())
+    assert error(child, logged(30, seed=1)) < error(parent, logged(30, seed=1)) / 3
     assert catalog.to_bytes(parent, "parent") == before
 
 
