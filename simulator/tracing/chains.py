@@ -74,7 +74,7 @@ class Chains:
 
     def __init__(self, scene: rt.Scene, cell_m: Floats, rays: int, max_depth: int) -> None:
         self.scene, self.source = scene, mi.Point3f(cell_m.tolist())
-        with patch.object(SBCandidateGenerator, "MIN_SPEC_COUNT_SIZE", HASH_SLOTS):
+        with patch.object(SBCandidateGenerator, "MIN_SPEC_COUNT_SIZE", min(HASH_SLOTS, 50 * rays)):
             self.buffer = self._generate(_Unshadowed(scene.mi_scene), self.source, rays, max_depth, MAX_CHAINS)
 
     def __len__(self) -> int:

@@ -1,0 +1,1 @@
+"""`remora reproduce`: the papers' experiments, tables and figures."""
