@@ -2,7 +2,7 @@
 
     python benchmarks/association.py [CASE ...] [--cache FOLDER]
 
-The references take about 12 CPU-minutes. They are kept in `--cache`, where it is given.
+The references take about 7 CPU-minutes. They are kept in `--cache`, where it is given.
 """
 
 import argparse
@@ -57,12 +57,12 @@ def mixed(cells: range, ues: range, count: int, overloaded: bool = False) -> Ite
 
 CASES: dict[str, tuple[Callable[[], Iterator[Request]], int]] = {  # With the work of the search, where one is needed.
     "hetnet": (partial(drops, "hetnet", 200), 0),
-    "small": (partial(mixed, range(1, 5), range(1, 8), 150), 0),
-    "overloaded": (partial(mixed, range(1, 5), range(2, 8), 200, overloaded=True), 0),
-    "medium": (partial(mixed, range(4, 13), range(11, 61), 40), SHORT_WORK),
-    "hetnet-large": (partial(drops, "hetnet-large", 12), reference.LONG_WORK),
-    "hetnet-large-tight": (partial(drops, "hetnet-large-tight", 12), reference.LONG_WORK),
-    "hetnet-large-free": (partial(drops, "hetnet-large-free", 12), reference.LONG_WORK),
+    "small": (partial(mixed, range(1, 5), range(1, 8), 100), 0),
+    "overloaded": (partial(mixed, range(1, 5), range(2, 8), 150, overloaded=True), 0),
+    "medium": (partial(mixed, range(4, 13), range(11, 61), 24), SHORT_WORK),
+    "hetnet-large": (partial(drops, "hetnet-large", 8), reference.LONG_WORK),
+    "hetnet-large-tight": (partial(drops, "hetnet-large-tight", 8), reference.LONG_WORK),
+    "hetnet-large-free": (partial(drops, "hetnet-large-free", 8), reference.LONG_WORK),
 }
 
 
@@ -124,8 +124,8 @@ def measure(client: Client, name: str, memory: joblib.Memory) -> tuple[list[obje
     policies += [POLICIES[baseline]().propose for baseline in ("water-filling", "strongest")]
     others = [compared(reports, [as_served(policy, report) for report in reports], best)[0] for policy in policies]
     if not work:  # The long search's own check: with a hundredth of its work, and without enumerating.
-        searched = [reference.long_search(report, work=SHORTEST_WORK) for report in reports[:60]]
-        print(f"{name}: the long search reaches {compared(reports[:60], searched, best[:60])[0]:.2%} of brute force")
+        searched = [reference.long_search(report, work=SHORTEST_WORK) for report in reports[:40]]
+        print(f"{name}: the long search reaches {compared(reports[:40], searched, best[:40])[0]:.2%} of brute force")
     return quality, [name, *(f"{share:.2%}" for share in (mean, *others))]
 
 

@@ -50,4 +50,4 @@ def within_reach(report: Report) -> Bools:
     """[ue]: whether some cell could meet the UE's floor with all its power and no interference."""
     snr_db = report.cells.max_power_dbm - report.path_loss_db - report.doubt_db - report.noise_dbm
     best_bps = report.subchannel_hz * spectral_efficiency(from_db(snr_db - report.rate_margin_db))
-    return (report.allowed & (best_bps >= report.ues.min_rate_bps[:, None])).any(axis=1)
+    return np.asarray((report.allowed & (best_bps >= report.ues.min_rate_bps[:, None])).any(axis=1))

@@ -25,13 +25,13 @@ TRAINING_STREAM = 0  # The benchmarks and tests draw their networks from other s
 
 @dataclass(frozen=True)
 class Settings:
-    networks: int = 3000
+    networks: int = 2000
     most_cells: int = 40
     most_ues: int = 500
     width: int = 32
     networks_a_batch: int = 20
-    actor_steps: int = 6000
-    critic_steps: int = 1500
+    actor_steps: int = 5000
+    critic_steps: int = 1000
     learning_rate: float = 4e-3
 
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from remora.arrays import Floats
+from remora.arrays import Bools, Floats
 from remora.radio import from_db, spectral_efficiency
 
 # All ours.
@@ -90,7 +90,7 @@ def _levels(rates: Floats) -> Floats:
     return np.unique(levels[np.searchsorted(levels, grid * (1 - 1e-9))])
 
 
-def _threshold(sinr: Floats, short: Floats) -> float:
+def _threshold(sinr: Floats, short: Bools) -> float:
     """The SINR from which all but `MISS` of the UEs are not short: one level of an isotonic quantile regression."""
 
     def quantile(miss: float) -> float:

@@ -2,10 +2,8 @@
 
 import math
 
-import numpy as np
-
 from remora.models.association.floors import admit, clear, evict
-from remora.models.association.kernel import inner, kernel
+from remora.models.association.kernel import YES, ZERO, inner, kernel
 from remora.models.association.power import SERVED, flood, score, settle
 from remora.models.association.problem import Array, Problem
 from remora.report import NONE
@@ -30,7 +28,7 @@ def _consider(problem: Problem, plans: Array, scores: Array) -> None:
     log_efficiency = bar - score(problem, 1.0, 1.0)  # What this association would need.
     if log_efficiency > -SERVED / 2 and flood(problem, math.exp(log_efficiency)) < bar:
         return
-    found = settle(problem, np.int64(ROUNDS), np.bool_(True))
+    found = settle(problem, ZERO + ROUNDS, YES)
     if found > bar:
         scores[worst] = found
         for u in range(len(problem.ues)):
@@ -42,7 +40,7 @@ def try_all(problem: Problem, plans: Array, scores: Array, work: int) -> bool:
     """Fill `plans` [plan, ue] and `scores` with the best. Returns whether it came to the end within `work`."""
     ues, total = problem.ues, problem.total[0]
     clear(problem)
-    limit, most, u = total.work + work, 1, np.int64(0)
+    limit, most, u = total.work + work, 1, ZERO
     ues[0].bids = 0  # Here: the next of its options that a UE will try. The last is to go unserved.
     while u >= 0:
         if total.work > limit:

@@ -5,12 +5,17 @@ change only in a function's own file, so after editing a kernel delete this fold
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+INNER = OPTIONS | {"no_cpython_wrapper": True}
+
+# Numba compiles a function anew for each literal that is passed to it. These are not literals.
+YES, NO, ZERO = cast(bool, np.True_), cast(bool, np.False_), cast(int, np.int64(0))
 
 
 def kernel(function: Function) -> Function:
@@ -20,9 +25,9 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A compiled function that only kernels may call. It is cached as part of them."""
-    return njit(no_cpython_wrapper=True, **OPTIONS)(function)
+    return njit(**INNER)(function)
 
 
 def inlined(function: Function) -> Function:
     """An inner function so short that passing the problem to it would cost more than its work."""
-    return njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)
+    return njit(forceinline=True, **INNER)(function)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from remora.models.association.floors import admit, evict
-from remora.models.association.kernel import inlined, inner, kernel
+from remora.models.association.kernel import NO, ZERO, inlined, inner, kernel
 from remora.models.association.problem import NEAR, TRIAL, Array, Problem, draw
 from remora.report import NONE
 
@@ -36,6 +36,7 @@ def make_bench(problem: Problem) -> Bench:
 
 
 Slot = tuple[int, int, int]  # A UE, and the cell and subchannel that it would take. Either of the first may be NONE.
+NOBODY: Slot = (ZERO + NONE, ZERO + NONE, ZERO)
 
 
 @inner
@@ -185,7 +186,7 @@ def _fees(problem: Problem, first: Slot, second: Slot) -> float:
 @inner
 def _visit(problem: Problem, bench: Bench, u: int, heat: float) -> None:
     ues, ue = problem.ues, problem.ues[u]
-    first = second = (np.int64(NONE), np.int64(NONE), np.int64(0))
+    first = second = NOBODY
     promise = -math.inf
     for _ in range(DRAWS if ue.fixed == NONE else DRAWS // 2):
         mine = _draw_slot(problem, bench, u)
@@ -195,9 +196,8 @@ def _visit(problem: Problem, bench: Bench, u: int, heat: float) -> None:
             continue
         if ue.cell == NONE and admit(problem, u, c, k, problem.target[u, c]):
             ue.power_w, ue.price, ue.worth = ue.least_w, 0.0, 0.0
-            first = (np.int64(NONE), c, k)
-            bench.value[k] = _solve(problem, bench, np.int64(0), k, first, first, np.bool_(False))
-            _adopt(problem, bench, np.int64(0))
+            bench.value[k] = _solve(problem, bench, ZERO, k, NOBODY, NOBODY, NO)
+            _adopt(problem, bench, ZERO)
             return
         theirs = _make_way(problem, bench, mine)
         v = theirs[0]
@@ -215,11 +215,11 @@ def _visit(problem: Problem, bench: Bench, u: int, heat: float) -> None:
             promise, first, second = change, mine, theirs
     bold = ue.cell != NONE and draw(problem) < BOLD
     if bold and (first[0] == NONE or draw(problem) < 0.5):
-        first, second = (u, ue.cell, ue.subchannel), (np.int64(NONE), np.int64(NONE), np.int64(0))
+        first, second = (u, ue.cell, ue.subchannel), NOBODY
     if first[0] == NONE:
         return
 
-    v, sides, change = second[0], np.int64(0), -_fees(problem, first, second)
+    v, sides, change = second[0], ZERO, -_fees(problem, first, second)
     old = ue.subchannel if ue.cell != NONE else NONE
     for k in (first[2], old, ues[v].subchannel if v != NONE else NONE, second[2] if second[1] != NONE else NONE):
         fresh = k != NONE
@@ -244,10 +244,9 @@ def sweep(problem: Problem, bench: Bench, heat: float, work: int) -> None:
     """Visit each UE once, or as many as `work` allows. A loss of `heat` × a UE's mean value passes one time in e."""
     ues, total = problem.ues, problem.total[0]
     limit, scale = total.work + work, 0.0
-    nobody = (np.int64(NONE), np.int64(NONE), np.int64(0))
     for k in range(len(problem.size)):
-        bench.value[k] = _solve(problem, bench, np.int64(0), k, nobody, nobody, np.bool_(False))
-        _adopt(problem, bench, np.int64(0))
+        bench.value[k] = _solve(problem, bench, ZERO, k, NOBODY, NOBODY, NO)
+        _adopt(problem, bench, ZERO)
         scale += abs(bench.value[k])
     for u in range(len(ues)):
         ue = ues[u]

@@ -8,9 +8,7 @@ is a local optimum, and depends on the start.
 
 import math
 
-import numpy as np
-
-from remora.models.association.kernel import inlined, inner, kernel
+from remora.models.association.kernel import NO, YES, inlined, inner, kernel
 from remora.models.association.problem import Array, Problem
 from remora.report import NONE
 
@@ -266,7 +264,7 @@ def flood(problem: Problem, efficiency: float) -> float:
         ue.slack_w, ue.toll = 0.0, 0.0
     for cell in problem.cells:
         cell.cost = efficiency
-    return _round(problem, _list_by_cell(problem), np.bool_(True))
+    return _round(problem, _list_by_cell(problem), YES)
 
 
 @inner
@@ -316,7 +314,7 @@ def settle(problem: Problem, rounds: int, afresh: bool) -> float:
         if turn:
             _rescale(problem)
         total.efficiency = efficiency
-        _round(problem, least_w, np.bool_(False))
+        _round(problem, least_w, NO)
         before, found = found, spend_slack(problem)
         if found > best:
             best, efficiency = found, total.efficiency

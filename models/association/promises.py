@@ -24,7 +24,7 @@ def breaches(report: Report, action: Action, measured_bps: Floats | None = None)
     fixed = report.ues.subchannel[ue]
 
     def by_cell(values: Floats | None) -> Floats:
-        return np.bincount(cell, values, len(cells)) * (1 - TOLERANCE)
+        return np.bincount(cell, values, len(cells)).astype(float) * (1 - TOLERANCE)
 
     found = {
         "a UE is served over a link that is unheard or barred": ~report.usable[ue, cell],

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -25,7 +26,7 @@ from remora.report import NONE, Report
 MOST_ASSOCIATIONS = 200_000  # Ours: counted before clashes are taken out.
 LONG_WORK = 10_000_000_000  # About 10 s.
 RESTARTS = 3
-MOST_LEVEL_ROWS = 50_000
+MOST_LEVEL_ROWS = 50_000  # Ours: past this many choices of steps for one association, the least hopeful are dropped.
 SLACK = 1 + 1e-8
 
 Efficiency = Callable[[Floats], Floats]  # From linear SINR to bit/s/Hz.
@@ -53,7 +54,7 @@ def table_of(efficiency: Efficiency) -> RateCurve:
 
 
 def long_search(report: Report, curve: RateCurve = SHANNON, work: int = LONG_WORK) -> Action:
-    """The product's local search with some 250 times its work, in several independent runs."""
+    """The product's local search with some 300 times its work, in several independent runs."""
     report = replace(report, mute_state_given=False, ues=replace(report.ues, serving=np.full(len(report.ues), NONE)))
     found = []
     for seed in range(1, RESTARTS + 1):
@@ -90,7 +91,8 @@ class Association:
         power_w = np.linalg.solve(system, need_w[..., None])[..., 0]
         return np.where((solvable & (power_w > 0).all(axis=-1))[..., None], power_w, np.nan)
 
-    def fits(self, power_w: Floats, rate_bps: Floats) -> Floats:
+    def fits(self, power_w: Floats, rate_bps: Floats) -> Any:
+        """[...]: whether every cell is within its limits."""
         within_w = (power_w @ self.member.T <= self.budget_w * SLACK).all(axis=-1)
         return within_w & (rate_bps @ self.member.T <= self.backhaul_bps * SLACK).all(axis=-1)
 

@@ -10,7 +10,7 @@ from remora.arrays import Floats
 from remora.models.association.curve import RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore
-from remora.models.association.kernel import inner, kernel
+from remora.models.association.kernel import NO, ZERO, inner, kernel
 from remora.models.association.power import SERVED, settle, spend_slack
 from remora.models.association.problem import Array, Problem, pose, subchannel_labels, to_actions
 from remora.models.association.search import shortlist, usual_work
@@ -26,7 +26,7 @@ SECOND_STARTS = 3  # Ours: how many plans are solved again from the actor's powe
 def _resume(problem: Problem, plan: Array) -> None:
     """Serve the plan, with the cells' prices that go with its powers."""
     restore(problem, plan)
-    settle(problem, np.int64(1), np.bool_(False))
+    settle(problem, ZERO + 1, NO)
 
 
 @kernel
@@ -68,7 +68,7 @@ def solve_from(problem: Problem, plan: Array, slack_w: Array, rounds: int) -> fl
         problem.ues[u].slack_w = slack_w[u]
     if problem.total[0].served:
         spend_slack(problem)
-    return settle(problem, rounds, np.bool_(False))
+    return settle(problem, rounds, NO)
 
 
 @inner
@@ -83,7 +83,7 @@ def refine(problem: Problem, plans: Array, scores: Array, slack_w: Array, again:
     for p in range(len(plans)):
         if again[p]:
             restore(problem, plans[p])
-            found = settle(problem, rounds, np.bool_(False))
+            found = settle(problem, rounds, NO)
             if found > scores[p]:
                 scores[p] = found
                 _keep(problem, plans[p])
