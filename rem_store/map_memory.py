@@ -124,8 +124,9 @@ class MapMemory:
     def load(self, layers: Sequence[Layer]) -> None:
         with self._exchanging:
             self._pull([layer for layer in layers if not layer.loaded], {})
-        with self._lock:
-            self._trim(keep=len(layers))
+        if any(layer.version for layer in layers):  # Else nothing was stored, and weighing every layer is slow.
+            with self._lock:
+                self._trim(keep=len(layers))
 
     def sync(self) -> None:
         with self._lock:
