@@ -62,11 +62,11 @@ services:
   # Each RAN differs from what the shipped models know, so each retraining job has something to learn.
   muting-retraining:
     <<: *remora
-    command: [remora, train, --network, oldtown-other-ran, --task, muting, --every, "120"]
+    command: [remora, train, --network, oldtown-other-ran, --task, muting, --every, "30"]
 
   association-retraining:
     <<: *remora
-    command: [remora, train, --network, hetnet-mcs, --task, association, --every, "120"]
+    command: [remora, train, --network, hetnet-mcs, --task, association, --every, "30"]
 
 volumes:
   rem:
