@@ -1,6 +1,7 @@
-"""The controller's resident memory over many decisions, each in a new network and with new UE ids. Linux only."""
+"""The controller's resident memory over many decisions, with ever-new UE ids and networks. Linux only."""
 
 import argparse
+import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,8 @@ from remora.service.examples import street
 
 CLIENTS = 16
 READINGS = 10
-FEEDBACK_EVERY = 11
+DECISIONS_A_NETWORK = 16
+FEEDBACK_EVERY = 21
 BODIES = [street("association", cells=2, ues=3), street("muting", cells=2, ues=3)]
 
 
@@ -38,7 +40,7 @@ def decide(address: str, numbers: range) -> None:
         for number in numbers:
             body = BODIES[number % 2]
             ues = [ue | {"id": f"{number}-{ue['id']}"} for ue in body["ues"]]
-            body = body | {"network": f"net-{number}", "request_id": str(number), "ues": ues}
+            body = body | {"network": f"net-{number // DECISIONS_A_NETWORK}", "request_id": str(number), "ues": ues}
             answer = orjson.loads(call(connection, "/decide", body))
             if number % FEEDBACK_EVERY == 0:
                 measured = [{"id": ue["id"], "throughput_bps": 1e6} for ue in ues]
@@ -75,6 +77,7 @@ def main() -> None:
             first, end = (arguments.decisions * each // READINGS for each in (part, part + 1))
             list(pool.map(partial(decide, address), [range(first + i, end, CLIENTS) for i in range(CLIENTS)]))
             rows.append(reading(address))
+            print(*rows[-1], file=sys.stderr)
     print(markdown(["Decisions", "Resident, MB", "Unlogged"], rows))
 
 

@@ -69,7 +69,7 @@ class Journal:
     def unlogged_twin(self, row: Row) -> Stored | None:
         """An earlier decision with this row's `request_id` that is still in the backlog."""
         twin = self._backlog.get(_key(row))
-        return twin and Stored(seq=0, **{column: twin.row[column] for column in BLANK_ROW})
+        return Stored(seq=0, **{column: twin.row[column] for column in BLANK_ROW}) if twin else None
 
     def holds(self, decision_id: str) -> bool:
         return any(entry.row["id"] == decision_id for entry in self._backlog.values())

@@ -58,6 +58,7 @@ async def ends_within(future: Future[Any], wait_s: float) -> bool:
     """
     loop = asyncio.get_running_loop()
     over: asyncio.Future[None] = loop.create_future()
+    timer: asyncio.TimerHandle
 
     def end() -> None:
         if not over.done():

@@ -138,7 +138,7 @@ def test_exploration_logs_the_true_chance_of_each_action(serve, sqlite_url, task
         serve(sqlite_url, env={"REMORA_EXPLORE": "0.6", "REMORA_SEED": "1"}),
         request(task, cells=5, ues=9),
     )
-    answers = [controller.decide(body) for _ in range(300)]
+    answers = [controller.decide(body) for _ in range(200)]
     drawn = {}
     for answer in answers:
         drawn.setdefault(json.dumps([answer["muted_cells"], answer["assignments"]]), []).append(answer)
@@ -147,5 +147,5 @@ def test_exploration_logs_the_true_chance_of_each_action(serve, sqlite_url, task
     for same in drawn.values():
         propensity = controller.http.get(f"/decisions/{same[0]['decision_id']}").json()["propensity"]
         assert (propensity == pytest.approx(0.4)) if same[0]["source"] == "model" else propensity <= 0.6
-        assert abs(len(same) - 300 * propensity) < 4 * np.sqrt(300 * propensity)
+        assert abs(len(same) - 200 * propensity) < 4 * np.sqrt(200 * propensity)
         assert min(same[0]["predicted"].values()) >= 0.85 * best

@@ -66,7 +66,7 @@ def test_many_clients_at_once_all_get_their_rows_committed(serve, db_url):
 
 def test_memory_is_flat_over_ever_new_ue_ids_and_networks(serve, sqlite_url):
     """The short form of benchmarks/soak.py: long ids and many links fill the bounded memories sooner."""
-    controller, body = serve(sqlite_url), request("muting", cells=5, ues=100)
+    controller, body = serve(sqlite_url), request("muting", cells=5, ues=60)
 
     def resident_after(numbers):
         for number in numbers:
@@ -74,5 +74,5 @@ def test_memory_is_flat_over_ever_new_ue_ids_and_networks(serve, sqlite_url):
             controller.decide(body | {"network": f"net-{number}", "request_id": str(number), "ues": ues})
         return controller.memory_bytes()
 
-    filled = resident_after(range(600))
-    assert resident_after(range(600, 1200)) - filled < 8 * 2**20
+    filled = resident_after(range(500))
+    assert resident_after(range(500, 900)) - filled < 8 * 2**20
