@@ -9,7 +9,7 @@ import argparse
 import itertools
 import shutil
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,29 +25,36 @@ from remora.action import Action
 from remora.arrays import Bools, Floats
 from remora.client import Client
 from remora.coverage import attach
+from remora.jobs import versions
+from remora.jobs.doubly_robust import comparison
 from remora.jobs.local_controller import local_controller
 from remora.models.association import reference as association_reference
-from remora.models.catalog import DEFAULT_MODEL
+from remora.models.catalog import DEFAULT_MODEL, shipped
+from remora.models.decide import decide
 from remora.models.muting.protections import starved
 from remora.models.muting.reference import optimum
 from remora.reading import read_report
+from remora.rem_store.rem import Rem
 from remora.reward import edge_throughput_bps
 from remora.simulator.ofdma import bits_per_hz
 from remora.simulator.own_rules import baseline
 from remora.simulator.scenario import load_scenario
 from remora.wire import read_action, write_measurement
 
-DECISIONS, EXPLORE, TEST_DROPS, DRAWS, NOISY_DECISIONS = 4_000, "0.8", 300, 12, 600
+DECISIONS, EXPLORE, TEST_DROPS, DRAWS, NOISY_DECISIONS = 4_000, "0.8", 300, 12, 500
 SCENARIOS = {"muting": "oldtown-other-ran", "association": "hetnet-mcs"}
 NETWORK = "own"
+
+# One drop of a RAN: its request, and the throughputs under an action and a fading seed.
+Emulated = tuple[Callable[[], dict[str, Any]], Callable[[Action, int], Floats]]
 
 
 def serving(db: Path, explore: str = "0") -> AbstractContextManager[str]:
     return local_controller(f"sqlite:///{db}", "--explore", explore, "--commit-wait-ms", "30000")
 
 
-def train(db: Path, task: str) -> Run:
-    return remora("train", "--db", f"sqlite:///{db}", "--network", NETWORK, "--task", task)
+def train(db: Path, task: str, network: str = NETWORK) -> Run:
+    return remora("train", "--db", f"sqlite:///{db}", "--network", network, "--task", task)
 
 
 def retrained(folder: Path, case: str, task: str, *ran: str) -> tuple[Path, Run]:
@@ -108,19 +115,28 @@ def tried(request: dict[str, Any], measure: Callable[[Action, int], Floats]) -> 
     return Tried(request, {each.muted.tobytes(): measure(each, 2)[actions[0].assigned] for each in actions}, search)
 
 
-def tried_on_scenario(name: str) -> list[Tried]:
-    drops = map(load_scenario(name).drop, range(TEST_DROPS), itertools.repeat("test"))
-    return [tried(d.request(), lambda action, seed, d=d: d.measure(action, DRAWS, seed).throughput_bps) for d in drops]
+def city_drops(logged: bool) -> Iterator[Emulated]:
+    """The drops that `remora simulate` logs, or held-out ones."""
+    scenario = load_scenario(SCENARIOS["muting"])
+    for drop in (scenario.drop(seed, "train" if logged else "test") for seed in itertools.count()):
+        yield drop.request, lambda action, seed, drop=drop: drop.measure(action, DRAWS, seed).throughput_bps
 
 
-def tried_on_crrm() -> list[Tried]:
+def crrm_drops(logged: bool) -> Iterator[Emulated]:
     from remora.simulator.adapters.crrm import CrrmRan, snapshots
 
     def measure(ran: CrrmRan, action: Action, _seed: int) -> Floats:
         ran.mute(action.muted)
         return ran.throughput_bps()
 
-    return [tried(ran.request(), partial(measure, ran)) for ran in itertools.islice(snapshots(seed=1), TEST_DROPS)]
+    return ((ran.request, partial(measure, ran)) for ran in snapshots(seed=0 if logged else 1))
+
+
+def held_out(case: str) -> list[Tried]:
+    return [tried(request(), measure) for request, measure in itertools.islice(DROPS[case](logged=False), TEST_DROPS)]
+
+
+DROPS = {"muting": city_drops, "crrm": crrm_drops}
 
 
 def score(drops: list[Tried], patterns: list[Bools]) -> Floats:
@@ -160,9 +176,24 @@ def muting(folder: Path, case: str, drops: list[Tried], *ran: str) -> None:
         flush=True,
     )
     if estimate := run.result["reward_change"]:
-        before, after = (scores[label][:, 0].mean() for label in ("Shipped model", "After retraining"))
-        told = "{mean:+.1%} ({low:+.1%} to {high:+.1%})".format(**estimate)
-        print(f"Change in reward: estimated from the log {told}, true {after / before - 1:+.1%}.\n", flush=True)
+        told, rows_used = "{mean:+.1%} ({low:+.1%} to {high:+.1%})".format(**estimate), run.result["reward_rows"]
+        truth = true_change(db, run.result["model"]["version"], DROPS[case](logged=True))
+        print(f"Change in reward on {rows_used} comparable rows: estimated {told}, true {truth:+.1%}.\n", flush=True)
+
+
+def true_change(db: Path, version: str, logged: Iterator[Emulated]) -> float:
+    """What the gate's doubly robust estimate stands for, from the RAN itself on the same held-out drops."""
+    with Rem.open(f"sqlite:///{db}") as rem:
+        candidate, entry = versions.load(rem.registry, NETWORK, version)
+        assert entry
+        models, edges_bps = (candidate, shipped(DEFAULT_MODEL["muting"])), []
+        rows = itertools.islice(rem.log.stream(NETWORK, "muting"), DECISIONS)
+        for row, (_, measure) in zip(rows, logged, strict=False):
+            if row.seq > entry.trained_through_seq and comparison(row.experience, *models):
+                actions = [decide(row.report, model).action for model in models]
+                edges_bps.append([edge_throughput_bps(measure(each, 2)[each.assigned]) for each in actions])
+    after, before = np.mean(edges_bps, axis=0)
+    return after / before - 1
 
 
 def brute_force(name: str) -> list[Action]:
@@ -192,7 +223,7 @@ def association(folder: Path, best: list[Action]) -> None:
     print(markdown(["Policy", "kbit/J", "Of brute force", *floors], rows), flush=True)
 
 
-def nothing(folder: Path) -> None:
+def nothing() -> None:
     rng = np.random.default_rng(0)
     feeds: dict[str, tuple[int, Callable[[Floats], Floats]]] = {
         "True": (50, lambda bps: bps),
@@ -200,17 +231,20 @@ def nothing(folder: Path) -> None:
         "Shuffled among the UEs": (NOISY_DECISIONS, rng.permutation),
     }
     rows = []
-    for (task, name), (label, (decisions, garble)) in itertools.product(SCENARIOS.items(), feeds.items()):
-        with TemporaryDirectory(dir=folder) as scratch:
-            db, scenario = Path(scratch) / "rem.db", load_scenario(name)
-            with serving(db, EXPLORE) as url, Client(url) as client:
-                for drop in (scenario.drop(seed, "train") for seed in range(decisions)):
-                    answer = client.decide(drop.request(network=NETWORK))
-                    measured = drop.measure(read_action(drop.report, answer))
-                    measured = replace(measured, throughput_bps=garble(measured.throughput_bps))
-                    client.feedback({"decision_id": answer.decision_id} | write_measurement(drop.report, measured))
-            gate = train(db, task).result
-        rows.append([task, str(decisions), label, f"{gate['verdict']}: {gate['reason']}"])
+    with (
+        TemporaryDirectory() as scratch,
+        serving(db := Path(scratch) / "rem.db", EXPLORE) as url,
+        Client(url) as client,
+    ):
+        for (task, name), (label, (decisions, garble)) in itertools.product(SCENARIOS.items(), feeds.items()):
+            scenario = load_scenario(name)
+            for drop in (scenario.drop(seed, "train") for seed in range(decisions)):
+                answer = client.decide(drop.request(network=label))
+                measured = drop.measure(read_action(drop.report, answer))
+                measured = replace(measured, throughput_bps=garble(measured.throughput_bps))
+                client.feedback({"decision_id": answer.decision_id} | write_measurement(drop.report, measured))
+            gate = train(db, task, label).result
+            rows.append([task, str(decisions), label, f"{gate['verdict']}: {gate['reason']}"])
     print(markdown(["Task", "Decisions", "Feedback", "Verdict"], rows), flush=True)
 
 
@@ -223,12 +257,10 @@ def main() -> None:
         folder = (arguments.keep or Path(scratch)).absolute()
         kept, name = joblib.Memory(folder, verbose=0).cache, SCENARIOS["muting"]
         cases = {
-            "muting": lambda: muting(
-                folder, "muting", kept(tried_on_scenario)(name), "simulate", name, "--mode", "drops"
-            ),
-            "crrm": lambda: muting(folder, "crrm", kept(tried_on_crrm)(), "drive", "crrm"),
+            "muting": lambda: muting(folder, "muting", kept(held_out)("muting"), "simulate", name, "--mode", "drops"),
+            "crrm": lambda: muting(folder, "crrm", kept(held_out)("crrm"), "drive", "crrm"),
             "association": lambda: association(folder, kept(brute_force)(SCENARIOS["association"])),
-            "nothing": lambda: nothing(folder),
+            "nothing": nothing,
         }
         for case in [cases[each] for each in arguments.cases]:
             case()

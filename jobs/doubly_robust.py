@@ -5,12 +5,15 @@ that pattern, the prediction's error over the pattern's propensity.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from remora.action import Action, Experience
 from remora.arrays import Floats
+from remora.models.decide import decide
 from remora.models.model import Model
+from remora.models.muting.promises import breaches
 from remora.reward import edge_throughput_bps
 
 
@@ -39,6 +42,20 @@ def choice(experience: Experience, action: Action, predictor: Model) -> Choice |
     elif not any(map(same, outcomes[0].options)):
         return None
     return Choice(edge_throughput_bps(predictor.predict(experience.report, action)[action.assigned]), weight, reward)
+
+
+def comparison(experience: Experience, candidate: Model, active: Model) -> tuple[Choice, Choice] | None:
+    """Both models' choices. None where the log can say nothing of one, or where the active model's was unfair.
+
+    A model that does not know the RAN can win reward by breaking the protections unawares. The candidate, whose
+    predictions must prove the better ones, is the judge of that.
+    """
+    report = experience.report
+    own, rival = (decide(report, model).action for model in (candidate, active))
+    first, second = choice(experience, own, candidate), choice(experience, rival, candidate)
+    if first is None or second is None or breaches(report, rival, partial(candidate.predict, report)):
+        return None
+    return first, second
 
 
 def reward_changes(pairs: list[tuple[Choice, Choice]]) -> Floats:

@@ -10,7 +10,7 @@ from remora.action import Experience
 from remora.arrays import Floats
 from remora.jobs.blind import Blind
 from remora.jobs.bootstrap import Interval, block_interval
-from remora.jobs.doubly_robust import choice, reward_changes
+from remora.jobs.doubly_robust import comparison, reward_changes
 from remora.jobs.screening import measured_bps
 from remora.jobs.survey import MIN_HELD_OUT
 from remora.models.decide import decide
@@ -42,6 +42,7 @@ class Judgement:
     against_active: Interval | None = None  # The share of the rival's squared error that the candidate removes.
     against_blind: Interval | None = None
     reward_change: Interval | None = None  # Muting: the doubly robust estimate, as a share of the logged reward.
+    reward_rows: int = 0  # The held-out rows that the estimate speaks for.
 
 
 def judge(
@@ -55,15 +56,11 @@ def judge(
             continue
         if not np.isfinite(errors[-1][0]):
             return Judgement(Verdict.worse, "the candidate predicts NaN", "check the feedback's units, and train again")
-        if candidate.task == "muting":
-            first, second = (
-                choice(experience, decide(experience.report, m).action, candidate) for m in (candidate, active)
-            )
-            if first and second:
-                choices.append((first, second))
+        if candidate.task == "muting" and (pair := comparison(experience, candidate, active)):
+            choices.append(pair)
     if len(errors) < MIN_HELD_OUT:
         reason = f"the two models can both serve only {len(errors)} of the held-out reports"
-        return Judgement(Verdict.not_enough_evidence, reason, "start from a model that suits this network")
+        return Judgement(Verdict.not_enough_evidence, reason, "promote a model that suits this network")
 
     own, of_active, *of_blinds = np.array(errors).T  # Each [row].
     of_blind = min(of_blinds, key=np.mean)
@@ -80,6 +77,7 @@ def judge(
         against_active=against_active,
         against_blind=against_blind,
         reward_change=reward_change,
+        reward_rows=len(changes),
     )
 
 

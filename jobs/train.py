@@ -31,6 +31,7 @@ class Job:
     latest: int = LATEST_ROWS
     seed: int = 0
     device: str = "cpu"
+    repeating: bool = False  # Judge only on rows that no earlier try was judged on: else one would pass by luck.
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ def train(rem: Rem, job: Job, progress: Callable[[float], None] = lambda share_d
     active, active_entry = versions.load(registry, network, active_then or catalog.DEFAULT_MODEL[task], task)
     parent, parent_entry = versions.load(registry, network, job.model, task) if job.model else (active, active_entry)
     seen_through_seq = max(entry.trained_through_seq if entry else 0 for entry in (active_entry, parent_entry))
+    if job.repeating:
+        seen_through_seq = max(seen_through_seq, _judged_through_seq(rem, job))
     survey = Survey.of(rem.log, network, task, job.latest, seen_through_seq)
     if survey.rows_lacking():
         return Result(_too_little(survey), survey.usable_rows, survey.left_out)
@@ -108,12 +111,12 @@ def _too_little(survey: Survey) -> Judgement:
     return Judgement(Verdict.not_enough_evidence, reason, advice)
 
 
-def is_due(rem: Rem, job: Job) -> bool:
-    """Whether the log has grown enough for the gate to judge on rows that it has not judged on before.
-
-    A job that tried again on the same rows would sooner or later pass by luck.
-    """
+def _judged_through_seq(rem: Rem, job: Job) -> int:
     entries = rem.registry.entries(job.network, job.task)
-    judged_through_seq = max((entry.settings.get("judged_through_seq", 0) for entry in entries), default=0)
-    new_rows = rem.log.count(job.network, job.task, judged_through_seq)
+    return max((entry.settings.get("judged_through_seq", 0) for entry in entries), default=0)
+
+
+def is_due(rem: Rem, job: Job) -> bool:
+    """Whether the log has grown, since the last try, by as many rows as the gate would hold out."""
+    new_rows = rem.log.count(job.network, job.task, _judged_through_seq(rem, job))
     return new_rows >= held_out_size(min(rem.log.count(job.network, job.task), job.latest))

@@ -39,7 +39,7 @@ def train(
     from remora.rem_store.errors import Conflict, Unavailable
     from remora.rem_store.rem import Rem
 
-    job = retraining.Job(network, task.value, model, latest, seed, device)
+    job = retraining.Job(network, task.value, model, latest, seed, device, repeating=every is not None)
     while True:
         try:
             with Rem.open(db, create=every is not None) as rem:
@@ -76,7 +76,8 @@ def _show(result: "Result", as_json: bool) -> None:
                 f"{entry.name} ({entry.version}): {entry.rows_used} rows used, {judgement.held_out_rows} held out",
             )
         if judgement.reward_change:
-            print(f"Estimated change in reward: {_share(judgement.reward_change)}.")
+            comparable = f"on the {judgement.reward_rows} rows where the two models can be compared"
+            print(f"Estimated change in reward, {comparable}: {_share(judgement.reward_change)}.")
         print(f"{judgement.verdict.capitalize()}: {judgement.reason}.")
         if judgement.advice:
             print(f"Next: {judgement.advice}.")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from remora.action import Experience, Measurement, Outcome
+from remora.action import Experience, Measurement, Outcome, Ranking
 from remora.coverage import attach
 from remora.jobs.blind import Blind
 from remora.jobs.bootstrap import block_interval
@@ -120,6 +120,23 @@ def test_the_estimate_from_a_logged_run_is_near_the_truth(rows):
 def test_a_sweep_gives_the_reward_change_exactly(rows):
     sweep = [Experience(row.report, every_outcome(row.report)) for row in rows[:25]]
     assert gate(RIGHT, WRONG, sweep).reward_change.mean == pytest.approx(true_change(RIGHT, WRONG, sweep))
+
+
+def test_reward_that_the_active_model_wins_by_breaking_a_protection_vetoes_nothing(rows):
+    class Careful(Planted):
+        def rank(self, report):
+            least_bps = self.predict(report, attach(report, np.zeros(3, dtype=bool))).sum()
+            kept = [
+                each for each in super().rank(report).candidates if self.predict(report, each.action).sum() >= least_bps
+            ]
+            return Ranking(kept, kept[0].action)
+
+    def verdict(max_mean_loss):
+        reports = [replace(row.report, max_mean_loss=max_mean_loss) for row in rows[:150]]
+        sweep = [Experience(report, every_outcome(report)) for report in reports]
+        return gate(Careful(), Planted(leak=0.3), sweep, 150).verdict
+
+    assert (verdict(max_mean_loss=1.0), verdict(max_mean_loss=0.0)) == (Verdict.worse, Verdict.passed)
 
 
 def test_there_is_no_reward_estimate_where_the_ran_went_its_own_way(rows):

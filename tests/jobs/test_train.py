@@ -126,8 +126,9 @@ def test_the_repeating_job_waits_for_rows_that_it_has_not_judged_on(rem):
     train(rem, JOB)
     fill(rem, 55, seed=1)
     assert not is_due(rem, JOB)
-    fill(rem, 10, seed=2)
+    fill(rem, 10, measure=lambda *_: None, seed=2)
     assert is_due(rem, JOB)
+    assert train(rem, replace(JOB, repeating=True)).judgement.held_out_rows == 55
 
 
 def test_a_corrupt_mismatched_or_unknown_model_is_refused(rem):

@@ -33,7 +33,8 @@ def request(rng, network="lab"):
         for i, row in enumerate(loss_db.tolist())
     ]
     radio = {"bandwidth_hz": 10e6, "min_rx_dbm": -150}
-    return {"task": "muting", "network": network, "radio": radio, "cells": cells, "ues": ues}
+    limits = {"max_mean_loss": 1, "min_edge_share": 0}  # Planted models know no protections.
+    return {"task": "muting", "network": network, "radio": radio, "limits": limits, "cells": cells, "ues": ues}
 
 
 def throughput_bps(report, action, leak=TRUE_LEAK):
