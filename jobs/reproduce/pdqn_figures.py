@@ -82,7 +82,7 @@ def _draw_links(axes: Axes, network: AuthorsNetwork, serving: Ints, title: str) 
 
 
 def associations(ours: tuple[AuthorsNetwork, Runs], held_out: tuple[AuthorsNetwork, Runs]) -> Figure:
-    figure = Figure((13, 7), layout="constrained")
+    figure = Figure((13, 7.8), layout="constrained")
     grid = figure.subplots(2, 4, sharex=True, sharey=True)
     _draw_links(grid[0, 0], ours[0], np.array(PUBLISHED_ASSOCIATION), f"Published\n{PDQN}")
     grid[1, 0].set_visible(False)

@@ -52,7 +52,7 @@ def distribution(ours: Scores, held_out: Scores) -> Figure:
 def bars(title: str, change_percent: Columns, throughput_mbps: Columns) -> Figure:
     figure = Figure((11, 4), layout="constrained")
     panels = (
-        ("Against No DPB (%)", change_percent, METHODS[1:], "{:+.1f}"),
+        ("Against No DPB (%)", change_percent, METHODS[1:], "{:+.0f}"),
         ("Mbit/s", throughput_mbps, METHODS, "{:.0f}"),
     )
     for axes, (unit, columns, methods, form) in zip(figure.subplots(1, 2), panels, strict=True):
@@ -66,6 +66,7 @@ def bars(title: str, change_percent: Columns, throughput_mbps: Columns) -> Figur
         axes.set_xticks(range(len(methods)), [method.replace(" ", "\n") for method in methods])
         axes.axhline(0, color="k", linewidth=0.8)
         axes.set_ylabel(unit)
+        axes.margins(y=0.1)
     figure.suptitle(title)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure
