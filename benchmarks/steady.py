@@ -1,6 +1,6 @@
 """Handovers and on/off switches with walking and driving UEs, against deciding afresh at each step, through HTTP.
 
-    python benchmarks/steady.py [SCENARIO ...] [--runs 8] [--steps 120]
+    python benchmarks/steady.py [SCENARIO ...] [--runs 6] [--steps 100]
 
 Every arm sees the same UEs make the same moves, on held-out positions. Deciding afresh reports no state and measures
 every cell, muted or not. The other arms report their state, and differ in what they know of a muted cell's links.
@@ -57,8 +57,8 @@ def rows(client: Client, scenario: Scenario, runs: int, steps: int) -> Iterator[
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=SCENARIOS)
-    parser.add_argument("--runs", type=int, default=8)
-    parser.add_argument("--steps", type=int, default=120)
+    parser.add_argument("--runs", type=int, default=6)
+    parser.add_argument("--steps", type=int, default=100)
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
