@@ -46,7 +46,7 @@ class Step(NamedTuple):
 
     @property
     def floors_hold(self) -> Bools:
-        return (self.rate_bits_per_hz >= FLOOR_BITS_PER_HZ).all(axis=-1)
+        return self.rate_bits_per_hz.min(axis=-1) >= FLOOR_BITS_PER_HZ
 
     @property
     def reward(self) -> Floats:

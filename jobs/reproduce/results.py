@@ -57,7 +57,7 @@ class Reproduction:
         for name, figure in self.figures.items():
             files.append(folder / f"{name}.png")
             figure.savefig(files[-1], dpi=100)
-        summary = {"paper": self.paper, "note": self.note, "models": dict(self.models)}
+        summary: dict[str, Any] = {"paper": self.paper, "note": self.note, "models": dict(self.models)}
         summary |= {"tables": list(map(asdict, self.tables)), "files": list(map(str, files))}
         (folder / "results.json").write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
         return summary

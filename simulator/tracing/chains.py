@@ -36,6 +36,9 @@ class Found(NamedTuple):
     delay_s: Floats
     departure: Floats  # [path, 3], unit vectors.
 
+    def take(self, paths: Ints | Bools) -> "Found":
+        return Found._make(column[paths] for column in self)
+
     @property
     def gain(self) -> Floats:
         return np.abs(self.amplitude) ** 2
@@ -150,4 +153,4 @@ class Chains:
         amplitude = np.array(buffer.a[0][0].real, float) + 1j * np.array(buffer.a[0][0].imag, float)
         kept = np.array(buffer.valid) & np.isfinite(amplitude) & (amplitude != 0)
         columns = (np.array(buffer.target_indices, np.int64), chain, amplitude, np.array(buffer.tau, float))
-        return Found(*(column[kept] for column in columns), np.array(buffer.k_tx, float).T[kept])
+        return Found(*columns, np.array(buffer.k_tx, float).T).take(kept)

@@ -1,5 +1,7 @@
 """A site as a Sionna scene."""
 
+from collections.abc import Iterable
+
 import mitsuba as mi
 import numpy as np
 import sionna.rt as rt
@@ -13,7 +15,8 @@ GROUND_REACH_M = 100.0  # Beyond the outermost cell, point or wall.
 BOX = [(0, 1, 5), (0, 5, 4), (1, 2, 6), (1, 6, 5), (2, 3, 7), (2, 7, 6), (3, 0, 4), (3, 4, 7), (4, 5, 6), (4, 6, 7)]
 
 
-def _corners_m(west: float, east: float, south: float, north: float, height: float) -> list[tuple[float, ...]]:
+def _corners_m(bounds_m: Iterable[float], height: float) -> list[tuple[float, ...]]:
+    west, east, south, north = bounds_m
     return [(west, south, height), (east, south, height), (east, north, height), (west, north, height)]
 
 
@@ -28,10 +31,10 @@ def _surface(name: str, corners_m: ArrayLike, triangles: ArrayLike, itu_material
 
 def build_scene(site: Site) -> rt.Scene:
     """Concrete boxes on medium dry ground (ITU-R P.2040), with one isotropic vertical antenna at each end."""
-    walls = [corner for box in site.buildings_m for corner in _corners_m(*box[:4], 0.0) + _corners_m(*box)]
+    walls = [corner for box in site.buildings_m for z in (0.0, box[4]) for corner in _corners_m(box[:4], z)]
     everything = np.concatenate([site.cell_position_m, site.point_position_m, np.reshape(walls, (-1, 3))])
     low, high = everything.min(axis=0) - GROUND_REACH_M, everything.max(axis=0) + GROUND_REACH_M
-    ground = _corners_m(low[0], high[0], low[1], high[1], 0.0)
+    ground = _corners_m((low[0], high[0], low[1], high[1]), 0.0)
     surfaces = [_surface("ground", ground, [(0, 1, 2), (0, 2, 3)], "medium_dry_ground")]
     if walls:
         triangles = [np.add(BOX, first) for first in range(0, len(walls), 8)]

@@ -25,10 +25,8 @@ def _batches(chains: Chains, chain: Ints, point_m: Floats) -> Iterator[tuple[sli
             parts.append(
                 chains.paths(batch_m, np.repeat(np.arange(len(batch_m)), len(chain)), np.tile(chain, len(batch_m)))
             )
-        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-        found = Found(*columns)
-        order = np.lexsort((-found.gain, found.point))
-        yield slice(first, first + len(batch_m)), Found(*(column[order] for column in columns))
+        found = Found._make(map(np.concatenate, zip(*parts, strict=True)))
+        yield slice(first, first + len(batch_m)), found.take(np.lexsort((-found.gain, found.point)))
 
 
 def _useful_chains(chains: Chains, probe_m: Floats) -> Ints:
@@ -56,7 +54,7 @@ def trace(
         for points, found in _batches(chains, chain, point_m):
             rank = np.arange(len(found.point)) - found.strongest
             whole = np.bincount(found.point, found.gain)
-            kept = Found(*(column[rank < site.paths] for column in found))
+            kept = found.take(rank < site.paths)
             place = (points.start + kept.point, cell, rank[rank < site.paths])
             gain[place] = kept.gain * whole[kept.point] / np.bincount(kept.point, kept.gain)[kept.point]
             phase[place] = np.angle(kept.amplitude * np.exp(-2j * np.pi * site.frequency_hz * kept.delay_s))
