@@ -29,6 +29,7 @@ def migrate(database: Database, create: bool) -> None:
             _upgrade(database, connection)
         if database.is_sqlite:
             _use_wal(connection)
+            _revision(connection)  # A checkpoint fails unless a read has opened the WAL first.
     database.ready = True
 
 

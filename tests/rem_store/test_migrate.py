@@ -147,3 +147,9 @@ def test_no_error_shows_the_password(url):
         Rem.open(url.format(port=free_port()))
 
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_new_database_can_be_synced_before_anything_is_read(db_url):
+    with Rem.open(db_url) as rem:
+        rem.sync()
+        assert rem.log.count("lab", "muting") == 0
