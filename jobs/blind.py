@@ -36,7 +36,7 @@ class Blind:
     def __init__(self, experiences: Iterable[Experience], rng: np.random.Generator) -> None:
         features, targets, samples = [], [], 0
         for experience in experiences:
-            bps = measured_bps(experience.outcomes[rng.integers(len(experience.outcomes))])
+            bps = measured_bps(experience.outcomes[int(rng.integers(len(experience.outcomes)))])
             features.append(_features(experience.report)[~np.isnan(bps)])
             targets.append(bps[~np.isnan(bps)])
             samples += len(targets[-1])

@@ -47,7 +47,7 @@ class Survey:
                 seqs.append(seq)
                 outcomes.append(len(experience.outcomes))
         usable = np.array(seqs, dtype=np.int64)
-        split = max(len(usable) - held_out_size(len(usable)), np.count_nonzero(usable <= seen_through_seq))
+        split = max(len(usable) - held_out_size(len(usable)), int((usable <= seen_through_seq).sum()))
         left_out = {str(fault): faults[fault] for fault in Fault}
         return cls(log, network, task, usable[:split], usable[split:], sum(outcomes[split:]), left_out)
 
