@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -61,7 +61,8 @@ Rows = TypeVar("Rows", Cells, Ues)
 def _take(rows: Rows, order: Ints) -> Rows:
     places = order.tolist()
     columns = (getattr(rows, field.name) for field in fields(rows))
-    return type(rows)(*([column[i] for i in places] if type(column) is list else column[order] for column in columns))
+    taken: list[Any] = [[column[i] for i in places] if type(column) is list else column[order] for column in columns]
+    return type(rows)(*taken)
 
 
 @dataclass(frozen=True)

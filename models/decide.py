@@ -117,8 +117,8 @@ def unmet(report: Report, action: Action) -> dict[str, UnmetReason]:
     left_out = np.flatnonzero(~action.assigned)
     if not len(left_out):
         return {}
-    heard = report.heard.any(axis=1)
-    reached = covers(report).any(axis=1) if report.task == "muting" else within_reach(report)
+    heard = np.asarray(report.heard.any(axis=1))
+    reached = np.asarray(covers(report).any(axis=1) if report.task == "muting" else within_reach(report))
     return {
         report.ues.ids[ue]: "no_capacity" if reached[ue] else "out_of_coverage" if heard[ue] else "no_links"
         for ue in left_out
