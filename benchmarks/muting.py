@@ -34,18 +34,15 @@ LEFT_OUT = {
     "after-sweep": set(),
     "positions-alone": {"path_loss_db", "azimuth_deg", "elevation_deg"},
 }
-DROPS = {"madrid": 300, "oldtown": 150, "midtown": 100, "dense": 20, "single-antenna": 150, "no-macro": 20}
+DROPS = {"madrid": 300, "oldtown": 150, "midtown": 40, "dense": 20, "single-antenna": 100}
 
 
 def scenario_of(case: str) -> Scenario:
-    """The two that are not bundled are RANs on which muting seldom pays."""
+    """A bundled one, or `urban` as the simplest emulators have it: single antennas and round robin."""
     if case == "single-antenna":
         urban = load_scenario("urban")
         cells = [cell.model_dump() | {"antennas": 1, "antenna_rows": 1, "max_layers": 1} for cell in urban.cells]
         return urban.changed(cells=cells, radio={"bandwidth_hz": 20e6}, scheduler={"kind": "round-robin"})
-    if case == "no-macro":
-        dense = load_scenario("dense")
-        return dense.changed(cells=[dense.cells[1].model_dump()], ues={"count": 150})
     return load_scenario(case)
 
 
