@@ -19,7 +19,7 @@ from remora.rem_store.spots import COLUMNS, MAX_SPOTS, Spots
 from remora.report import Cells
 
 COMPACT_EVERY = 64  # Chunks.
-KEYS_A_QUERY = 500
+KEYS_A_QUERY = 32  # Each length of list is its own prepared statement, and the driver keeps them in memory.
 
 
 class LayerId(NamedTuple):
