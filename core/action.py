@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-import numpy as np
-
 from remora.arrays import Bools, Floats, Ints
-from remora.report import NONE, Report
+from remora.report import NONE, Report, new_places
 
 
 @dataclass(frozen=True)
@@ -24,10 +22,9 @@ class Action:
 
     def reordered(self, ue_order: Ints, cell_order: Ints) -> Self:
         """The same action for `report.reordered(ue_order, cell_order)`."""
-        new_place = np.append(np.argsort(cell_order), NONE)
         return type(self)(
             self.muted[cell_order],
-            new_place[self.serving[ue_order]],
+            new_places(cell_order)[self.serving[ue_order]],
             None if self.subchannel is None else self.subchannel[ue_order],
             None if self.power_w is None else self.power_w[ue_order],
         )

@@ -74,7 +74,7 @@ def _numbers(values: list[int | None], default: int = NONE) -> Any:
 def _positions(entries: Sequence[Any], name: str) -> Floats:
     position_m = _floats([(entry.x_m, entry.y_m) for entry in entries]).reshape(-1, 2)
     halves = np.isnan(position_m[:, 0]) != np.isnan(position_m[:, 1])
-    if halves.any():
+    if np.count_nonzero(halves):
         raise BadInput((name, int(halves.argmax())), "half a position: give both `x_m` and `y_m`, or neither")
     return position_m
 
@@ -149,10 +149,10 @@ def _by_cell(request: DecideRequest, field: str, column: dict[str, int]) -> tupl
     except KeyError as error:
         cell = error.args[0]
         raise _unknown_cell(("ues", next(i for i, row in enumerate(rows) if cell in row), field), cell) from None
-    ue_of = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    ue_of = np.arange(len(rows)).repeat(list(map(len, rows)))
     flat = list(chain.from_iterable(map(dict.values, rows)))
     values = np.full((len(rows), len(column)), np.nan)
-    values[ue_of, cell_of] = flat
+    values[ue_of, cell_of] = _floats(flat)
     given = ~np.isnan(values)
     if np.count_nonzero(given) < len(flat):
         given[ue_of, cell_of] = [value is not None for value in flat]
@@ -196,11 +196,11 @@ def _read_links(request: DecideRequest, column: dict[str, int]) -> tuple[Floats,
         loss_db = _rsrp_as_loss(request, values, given) if field == "rsrp_dbm" else values
         good = _within(loss_db, PATH_LOSS_RANGE_DB)
         twice = good & np.isfinite(path_loss_db)
-        if twice.any():
+        if np.count_nonzero(twice):
             raise BadInput(("ues", int(twice.any(axis=1).argmax()), field), "a link is given twice: keep one form")
         np.copyto(path_loss_db, loss_db, where=good)
         bad = given & ~good
-        if not bad.any():
+        if not np.count_nonzero(bad):
             continue
         out_of_range = bad & np.isfinite(values) & ~np.isin(values, SENTINELS)
         if out_of_range.sum() > good.sum():

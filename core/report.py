@@ -1,6 +1,6 @@
 """One network at one instant, as arrays: what every policy reads. `remora.reading` makes it from a request."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -58,11 +58,18 @@ class Ues:
 Rows = TypeVar("Rows", Cells, Ues)
 
 
-def _take(rows: Rows, order: Ints) -> Rows:
-    places = order.tolist()
-    columns = (getattr(rows, field.name) for field in fields(rows))
-    taken: list[Any] = [[column[i] for i in places] if type(column) is list else column[order] for column in columns]
+def _take(rows: Rows, order: Ints, **changed: Any) -> Rows:
+    places, columns = order.tolist(), vars(rows) | changed
+    in_order = (columns[name] for name in rows.__match_args__)
+    taken: list[Any] = [[column[i] for i in places] if type(column) is list else column[order] for column in in_order]
     return type(rows)(*taken)
+
+
+def new_places(order: Ints) -> Ints:
+    """Where each entry stands after `order` is applied. One more entry at the end takes NONE to NONE."""
+    places = np.empty(len(order) + 1, dtype=np.int64)
+    places[order], places[NONE] = np.arange(len(order)), NONE
+    return places
 
 
 @dataclass(frozen=True)
@@ -121,17 +128,15 @@ class Report:
 
     def reordered(self, ue_order: Ints, cell_order: Ints) -> Self:
         """The same network with its lists in another order. `ue_order` may also leave UEs out."""
-        ues = _take(self.ues, ue_order)
-        new_place = np.append(np.argsort(cell_order), NONE)
-        links = np.ix_(ue_order, cell_order)
+        links = ue_order[:, None] * len(cell_order) + cell_order
         return replace(
             self,
             cells=_take(self.cells, cell_order),
-            ues=replace(ues, serving=new_place[ues.serving]),
-            path_loss_db=self.path_loss_db[links],
-            doubt_db=self.doubt_db[links],
-            azimuth_deg=self.azimuth_deg[links],
-            elevation_deg=self.elevation_deg[links],
-            allowed=self.allowed[links],
+            ues=_take(self.ues, ue_order, serving=new_places(cell_order)[self.ues.serving]),
+            path_loss_db=self.path_loss_db.take(links),
+            doubt_db=self.doubt_db.take(links),
+            azimuth_deg=self.azimuth_deg.take(links),
+            elevation_deg=self.elevation_deg.take(links),
+            allowed=self.allowed.take(links),
             wake=self.wake[cell_order],
         )

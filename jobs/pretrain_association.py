@@ -78,11 +78,12 @@ def _graph(shortlists: Sequence[Shortlist], device: str) -> Graph:
 
     def joined(name: str, count: str = "") -> Tensor:
         starts = np.cumsum([0, *(getattr(graph, count, 0) for graph in graphs[:-1])]).tolist()
-        return torch.cat([getattr(graph, name) + start for graph, start in zip(graphs, starts, strict=True)]).to(device)
+        parts = [getattr(graph, name) + start for graph, start in zip(graphs, starts, strict=True)]
+        return torch.from_numpy(np.concatenate(parts)).to(device)
 
     indices = joined("subchannel", "groups"), joined("cell", "groups"), joined("plan", "plans")
     groups, plans = sum(graph.groups for graph in graphs), sum(graph.plans for graph in graphs)
-    return Graph(joined("features"), *indices, joined("part"), groups, plans)
+    return Graph(joined("features"), *indices, groups, plans)
 
 
 def _gains(model: Pdqn, shortlist: Shortlist) -> np.ndarray:
@@ -122,20 +123,21 @@ def build(training: Training, settings: Settings = Settings()) -> tuple[Pdqn, di
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(training.seed)
         networks = ActorCritic(settings.width)
-    model = Pdqn(networks)
 
     def actor_loss() -> Tensor:
         i = rng.integers(len(batches))
-        return -objectives[i](networks(graphs[i])[0][:, 0].double()) / graphs[i].plans
+        return -objectives[i](networks()(graphs[i])[0][:, 0].double()) / graphs[i].plans
 
     def critic_loss() -> Tensor:
         i = rng.integers(len(batches))
-        return torch.nn.functional.huber_loss(networks(graphs[i])[1][:, 0], gains[i] / VALUE_SCALE)
+        return torch.nn.functional.huber_loss(networks()(graphs[i])[1][:, 0], gains[i] / VALUE_SCALE)
 
     rate = settings.learning_rate
     _descend(networks.to(device), actor_loss, settings.actor_steps, rate, lambda done: progress(0.4 + 0.5 * done))
-    networks.cpu()
+    model = Pdqn(networks.cpu())
     gains = [torch.tensor(np.hstack([_gains(model, one) for one in batch])).float().to(device) for batch in batches]
     _descend(networks.to(device), critic_loss, settings.critic_steps, rate, lambda done: progress(0.9 + 0.1 * done))
-    networks.cpu()
-    return model, {"trained_on": "random networks from remora.jobs.association_mix", "settings": asdict(settings)}
+    return Pdqn(networks.cpu()), {
+        "trained_on": "random networks from remora.jobs.association_mix",
+        "settings": asdict(settings),
+    }

@@ -43,7 +43,7 @@ def decide(
 ) -> Decision:
     """With chance `explore`, the action is drawn evenly from the model's other near-best candidates."""
     ordered, ue_order, cell_order = canonical(report)
-    orders_back = np.argsort(ue_order), np.argsort(cell_order)
+    orders_back = ue_order.argsort(), cell_order.argsort()
     try:
         if model is None:
             raise LookupError("no model is loaded")
@@ -60,16 +60,18 @@ def decide(
         propensity = 1 - explore
         if rng.random() < explore:
             chosen, propensity = options[rng.integers(1, len(options))], explore / (len(options) - 1)
-    kept = ranking.candidates[:CANDIDATES_KEPT]
+    kept, explored = ranking.candidates[:CANDIDATES_KEPT], options if len(options) > 1 else []
+    distinct = {id(action): action for action in (ranking.proposed, *(each.action for each in (*kept, *explored)))}
+    back = {key: action.reordered(*orders_back) for key, action in distinct.items()}
     return Decision(
-        action=chosen.action.reordered(*orders_back),
+        action=back[id(chosen.action)],
         value=float(chosen.value),
         source="model" if chosen is best else "exploration",
         model_name=model.name,
         model_version=model.version,
-        proposed=ranking.proposed.reordered(*orders_back),
-        candidates=[Candidate(each.action.reordered(*orders_back), float(each.value)) for each in kept],
-        options=tuple(each.action.reordered(*orders_back) for each in options) if len(options) > 1 else (),
+        proposed=back[id(ranking.proposed)],
+        candidates=[Candidate(back[id(each.action)], float(each.value)) for each in kept],
+        options=tuple(back[id(each.action)] for each in explored),
         propensity=propensity,
         guard_notes=ranking.guard_notes,
         warnings=report.warnings,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from remora.arrays import Ints
-from remora.report import Report
+from remora.report import Report, new_places
 
 
 def canonical(report: Report) -> tuple[Report, Ints, Ints]:
@@ -22,7 +22,7 @@ def canonical(report: Report) -> tuple[Report, Ints, Ints]:
             *(cells.backhaul_bps, cells.max_ues, links.max(axis=0, initial=0), links.sum(axis=0)),
         )
     )
-    place = np.append(np.argsort(cell_order), -1)
+    place = new_places(cell_order)
     ue_order = np.lexsort(
         (*ues.position_m.T, ues.min_rate_bps, ues.subchannel, place[ues.serving], links @ (place[:-1] + 1) ** 2)
     )

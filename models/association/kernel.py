@@ -18,16 +18,20 @@ INNER = OPTIONS | {"no_cpython_wrapper": True}
 YES, NO, ZERO = cast(bool, np.True_), cast(bool, np.False_), cast(int, np.int64(0))
 
 
+def _compiled(function: Function, **options: Any) -> Any:
+    return njit(**options)(function)
+
+
 def kernel(function: Function) -> Function:
     """A compiled function that Python may call."""
-    return njit(cache=True, **OPTIONS)(function)
+    return _compiled(function, cache=True, **OPTIONS)
 
 
 def inner(function: Function) -> Function:
     """A compiled function that only kernels may call. It is cached as part of them."""
-    return njit(**INNER)(function)
+    return _compiled(function, **INNER)
 
 
 def inlined(function: Function) -> Function:
     """An inner function so short that passing the problem to it would cost more than its work."""
-    return njit(forceinline=True, **INNER)(function)
+    return _compiled(function, forceinline=True, **INNER)

@@ -26,7 +26,7 @@ class Pdqn(Model):
     task = "association"
 
     def __init__(self, networks: ActorCritic, curve: RateCurve = SHANNON) -> None:
-        self.networks, self.curve = networks, curve
+        self.networks, self.curve, self._passes = networks, curve, networks().frozen()
 
     def rank(self, report: Report) -> Ranking:
         shortlist = Shortlist.of(report, self.curve)
@@ -37,9 +37,8 @@ class Pdqn(Model):
         slack_share, served = np.zeros(shortlist.plans.shape), shortlist.levels_w > 0
         if not served.any():
             return slack_share, shortlist.scores
-        with torch.inference_mode():
-            share, gain = self.networks.forward(Graph.of(shortlist))
-        slack_share[served], values = share.numpy()[:, 0], shortlist.scores + VALUE_SCALE * gain.numpy()[:, 0]
+        share, gain = self._passes(Graph.of(shortlist))
+        slack_share[served], values = share[:, 0], shortlist.scores + VALUE_SCALE * gain[:, 0]
         if not np.isfinite(slack_share.sum() + values.sum()):
             raise FloatingPointError("the networks gave NaN")
         return slack_share, values

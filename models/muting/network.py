@@ -1,27 +1,18 @@
 """One network shared by all UEs: it corrects each one's estimated throughput, knowing the other UEs of two cells.
 
-A row is one UE under one pattern, and `logs` [row, feature] are the logarithms of its features. The passes are written
-once for two kinds of array: torch trains them, and NumPy serves them, since a decision's few hundred rows take less
-time than torch's dispatch does.
+A row is one UE under one pattern, and `logs` [row, feature] are the logarithms of its features.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import torch
-from numba import njit
 from torch import Tensor, nn
 
-from remora.arrays import Ints
 from remora.models.muting import column
-from remora.models.muting.beams import Singles
+from remora.models.operations import Array, Layers
 
 LEAST_SPREAD = 0.02
 SKETCH_WIDTH = 16
-
-Array = Any  # A tensor, or a NumPy array.
 
 
 class Prediction(NamedTuple):
@@ -32,48 +23,12 @@ class Prediction(NamedTuple):
     blur: Array  # The scale with which the row enters the edge: errors that a whole network shares do not count there.
 
 
-class Operations(NamedTuple):
-    relu: Callable[[Array], Array]  # In place.
-    exp: Callable[[Array], Array]
-    tanh: Callable[[Array], Array]
-    take: Callable[[Array, Array], Array]  # Rows by number.
-    pool: Callable[[Array, Array, int], Array]  # The mean row of each group.
-
-
-def _pool_tensors(rows: Tensor, group: Tensor, groups: int) -> Tensor:
-    count = torch.bincount(group, minlength=groups).clamp_(min=1)
-    return rows.new_zeros(groups, rows.shape[1]).index_add_(0, group, rows) / count[:, None]
-
-
-@njit(cache=True, nogil=True)
-def _pool_arrays(rows: Singles, group: Ints, groups: int) -> Singles:
-    count, pooled = np.zeros(groups), np.zeros((groups, rows.shape[1]), np.float32)
-    for each in group:
-        count[each] += 1
-    for row in range(len(rows)):
-        into, share = pooled[group[row]], np.float32(1 / count[group[row]])
-        for place in range(len(into)):
-            into[place] += share * rows[row, place]
-    return pooled
-
-
-TORCH = Operations(torch.relu_, torch.exp, torch.tanh, lambda rows, at: rows.index_select(0, at), _pool_tensors)
-NUMPY = Operations(lambda x: np.maximum(x, 0, out=x), np.exp, np.tanh, lambda rows, at: rows.take(at, 0), _pool_arrays)
-
-
-@dataclass(frozen=True)
-class Passes:
-    arrays: dict[str, Array]  # Weights are [input, output].
-    do: Operations
-
-    def _layer(self, name: str, rows: Array) -> Array:
-        result = rows @ self.arrays[f"{name}.weight"]
-        result += self.arrays[f"{name}.bias"]
-        return result
-
+class Passes(Layers):
     def _first(self, name: str, logs: Array) -> Array:
         """Features are held to the range seen in training, so that past it only the estimate extrapolates."""
-        return self.do.relu(self._layer(name, logs.clip(self.arrays[f"{name}.low"], self.arrays[f"{name}.high"])))
+        return self.do.relu(
+            self._layer(name, self.do.clip(logs, self.arrays[f"{name}.low"], self.arrays[f"{name}.high"]))
+        )
 
     def sketch(self, logs: Array) -> Array:
         """A cheap imitation of the centre, by which patterns are shortlisted. `logs` has the first few features."""
@@ -116,7 +71,4 @@ class UeNetwork(nn.Module):
             weight = arrays[f"{name}.weight"] = arrays[f"{name}.weight"] / self.scale[:count, None]
             arrays[f"{name}.bias"] = arrays[f"{name}.bias"] - self.mean[:count] @ weight
             arrays[f"{name}.low"], arrays[f"{name}.high"] = self.low[:count], self.high[:count]
-        return Passes(arrays, TORCH)
-
-    def frozen(self) -> Passes:
-        return Passes({name: tensor.detach().numpy().copy() for name, tensor in self().arrays.items()}, NUMPY)
+        return Passes(arrays)

@@ -62,7 +62,7 @@ class RemDqn(Model):
     task = "muting"
 
     def __init__(self, network: UeNetwork) -> None:
-        self.network, self._passes = network, network.frozen()
+        self.network, self._passes = network, network().frozen()
 
     def rank(self, report: Report) -> Ranking:
         seen = _Seen(self._passes, report)

@@ -128,5 +128,6 @@ def test_training_improves_the_actor_and_repeats_under_a_seed():
 def test_a_network_that_gives_nan_raises(head):
     broken = copy.deepcopy(shipped("pdqn"))
     torch.nn.init.constant_(getattr(broken.networks, head).bias, float("nan"))
+    broken = type(broken)(broken.networks)
     with pytest.raises(FloatingPointError):
         broken.rank(drops("test", 1)[0])

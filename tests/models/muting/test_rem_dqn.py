@@ -93,7 +93,7 @@ def test_numpy_serves_what_torch_trained():
     trained, rng = catalog.shipped("rem-dqn").network, np.random.default_rng(0)
     batch = learner.sample(gather(logged(5), 1000, rng), rng)[0]
     rows = batch.logs, batch.cell, batch.rival
-    served = trained.frozen().predict(*(each.numpy() for each in rows), batch.cells)
+    served = trained().frozen().predict(*(each.numpy() for each in rows), batch.cells)
     np.testing.assert_allclose(served, torch.stack(trained().predict(*rows, batch.cells)).detach(), atol=1e-4)
 
 
