@@ -108,7 +108,7 @@ def size(folder: Path) -> str:
     rows, small = [], Bodies(load_scenario("hetnet"), 50)
     with Controller(sqlite(folder, "sizes"), patient=False) as ours, ThreadPoolExecutor(1) as pool:
         for name, cells, ues in cases:
-            drops = 3 if ues == MAX_UES else 20
+            drops = 5 if ues == MAX_UES else 20
             large = decider(ours.port, Bodies(resized(name, cells, ues), drops))
             (times_ms,) = in_turns([large], rounds=1, each=drops)
             beside = ["", ""]

@@ -12,7 +12,14 @@ from remora.errors import RemoraError
 
 
 def build_app() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    # Plain help: importing Rich for it would double the time that it takes.
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"terminal_width": 120},
+    )
     app.callback(help="An xApp-style RAN controller: association, muting and a radio environment map.")(lambda: None)
     for module in pkgutil.iter_modules(commands.__path__):
         app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from remora.arrays import Bools, Floats
+from remora.arrays import Bools, Floats, Ints
 from remora.contract import DecideRequest
 from remora.errors import BadInput
 from remora.limits import MAX_ID_LENGTH, MAX_UES
@@ -144,19 +144,27 @@ def _by_cell(request: DecideRequest, field: str, column: dict[str, int]) -> tupl
     rows = [getattr(ue, field) or {} for ue in request.ues]
     if not any(rows):
         return None
+    shape, flat = (len(rows), len(column)), list(chain.from_iterable(map(dict.values, rows)))
+    links = _links_of(rows, field, column)
+    values = np.full(shape, np.nan)
+    values.ravel()[links] = _floats(flat)
+    given = ~np.isnan(values)
+    if np.count_nonzero(given) < len(flat):
+        given.ravel()[links] = [value is not None for value in flat]
+    return values, given
+
+
+def _links_of(rows: list[dict[str, Any]], field: str, column: dict[str, int]) -> Ints | slice:
+    """Where the rows' entries stand in a flat [ue, cell]."""
+    every_cell = list(column)
+    if all(list(row) == every_cell for row in rows):
+        return slice(None)
     try:
         cell_of = np.fromiter(map(column.__getitem__, chain.from_iterable(rows)), dtype=np.int64)
     except KeyError as error:
         cell = error.args[0]
         raise _unknown_cell(("ues", next(i for i, row in enumerate(rows) if cell in row), field), cell) from None
-    ue_of = np.arange(len(rows)).repeat(list(map(len, rows)))
-    flat = list(chain.from_iterable(map(dict.values, rows)))
-    values = np.full((len(rows), len(column)), np.nan)
-    values[ue_of, cell_of] = _floats(flat)
-    given = ~np.isnan(values)
-    if np.count_nonzero(given) < len(flat):
-        given[ue_of, cell_of] = [value is not None for value in flat]
-    return values, given
+    return np.arange(len(rows)).repeat(list(map(len, rows))) * len(column) + cell_of
 
 
 def _read_angles(request: DecideRequest, field: str, column: dict[str, int], most_deg: float) -> Floats:

@@ -20,6 +20,7 @@ Parsed = TypeVar("Parsed", bound=BaseModel)
 
 MAX_FAULTS = 20
 CHECKED_FROM_BYTES = 2**16
+LINKS_DEPTH = 3  # Of ues[i].path_loss_db. Nothing deeper is an object with fields.
 UPLOAD_WAIT_S = 30  # A sender that stalls would otherwise keep its place for ever.
 # A value takes two bytes in a body and up to a hundred in memory. This holds a loss and two angles for every link.
 MAX_VALUES = MAX_UES * (3 * MAX_CELLS + 32)
@@ -81,7 +82,7 @@ def _check_widths(node: Any, place: tuple[str | int, ...]) -> None:
     most, values = (MAX_CELLS, node.values()) if type(node) is dict else (MAX_UES, node)
     if len(node) > most:
         raise BadInput(place, REMEDIES["too_long"].format(max_length=most))
-    if not {dict, list}.isdisjoint(map(type, values)):
+    if len(place) < LINKS_DEPTH and not {dict, list}.isdisjoint(map(type, values)):
         for step, value in node.items() if type(node) is dict else enumerate(node):
             _check_widths(value, (*place, step[:MAX_ID_LENGTH] if isinstance(step, str) else step))
 
