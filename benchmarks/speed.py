@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [SECTION ...] [--filled FOLDER]
 
-Run it on a quiet machine, after `make test` has set up. `scale` fills a million decisions, about 12 GB; `--filled`
+Run it on a quiet machine, after `make test` has set up. `scale` fills a million decisions, about 8 GB; `--filled`
 keeps them for the next run. `rzf` needs `pip install sionna`.
 """
 

@@ -44,7 +44,7 @@ class Rem:
         return RadioMap(self.database)
 
     def sync(self) -> None:
-        """A controller calls this about once a second, off its hot path."""
+        """A controller calls this every few seconds, off its hot path."""
         if "map" in vars(self):
             self.map.sync()
         self.database.checkpoint()

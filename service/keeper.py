@@ -17,7 +17,8 @@ from remora.service.controller import Call, Controller
 from remora.service.examples import street
 from remora.service.logs import log
 
-POLL_S = 1.0  # Ours: promotions, policies and the map reach every replica within a few of these.
+POLL_S = 1.0  # Ours: promotions and policies reach every replica within a few of these.
+SYNC_S = 2.0  # Ours: storing the map and syncing SQLite each hold up a commit or two.
 FIRST_POLL_S = 2.0  # Ours: a database that hangs at start delays readiness by no more.
 OPEN_CONNECTIONS = 6
 WARM_UP_SIZES = ((3, 5), (12, 40))  # Cells and UEs: small networks are enumerated, larger ones searched.
@@ -98,7 +99,7 @@ class Keeper:
         """On a thread of its own, so that a large map delays no promotion."""
         stopping = False
         while not stopping:
-            stopping = self._stopping.wait(POLL_S)
+            stopping = self._stopping.wait(SYNC_S)
             if self._controller.rem.database.ready:
                 self._attempt("map", self._controller.rem.sync)
 

@@ -14,7 +14,7 @@ function chart(id) {
     interaction: { mode: "nearest", axis: "x", intersect: false },
     elements: { point: { radius: 0 }, line: { borderWidth: 2 } },
     scales: {
-      x: { ...axis("x", id === "reward" ? 7 : 4), bounds: id === "throughput" ? "ticks" : "data", grid: { display: false } },
+      x: { ...axis("x", { reward: 7, throughput: 4 }[id] ?? 2), bounds: id === "throughput" ? "ticks" : "data", grid: { display: false } },
       y: { ...axis("y", 6), beginAtZero: id !== "reward", max: id === "throughput" ? 100 : undefined },
     },
     plugins: {
