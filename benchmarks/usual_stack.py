@@ -1,7 +1,7 @@
 """The rival: the same endpoint as it is usually written.
 
 A sync FastAPI handler, scikit-learn's KMeans, the paper's small torch network and an ORM commit. It gets Remora's
-request model, event loop, thread count and durability. Its weights are random, which costs the same time, and it has
+request model, thread count and durability. Its weights are random, which costs the same time, and it has
 no guard, search or map, so it does less.
 """
 
