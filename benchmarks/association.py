@@ -25,7 +25,7 @@ from remora.models.association import reference
 from remora.models.association.baselines import POLICIES, RULE_SHARE
 from remora.models.association.curve import SHANNON
 from remora.models.association.finish import finish
-from remora.models.association.problem import to_actions
+from remora.models.association.posing import to_actions
 from remora.models.association.promises import breaches
 from remora.models.association.refine import Shortlist, solve_from
 from remora.models.catalog import shipped

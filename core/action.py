@@ -1,8 +1,8 @@
 """What a policy does to a network, and what came of it. Arrays follow the order of their `Report`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol
 
 from remora.arrays import Bools, Floats, Ints
 from remora.report import NONE, Report, new_places
@@ -20,14 +20,22 @@ class Action:
         """[ue]"""
         return self.serving != NONE
 
-    def reordered(self, ue_order: Ints, cell_order: Ints) -> Self:
+    def reordered(self, ue_order: Ints, cell_order: Ints) -> "Action":
         """The same action for `report.reordered(ue_order, cell_order)`."""
-        return type(self)(
-            self.muted[cell_order],
-            new_places(cell_order)[self.serving[ue_order]],
-            None if self.subchannel is None else self.subchannel[ue_order],
-            None if self.power_w is None else self.power_w[ue_order],
+        return reordered([self], ue_order, cell_order)[0]
+
+
+def reordered(actions: Iterable[Action], ue_order: Ints, cell_order: Ints) -> list[Action]:
+    places = new_places(cell_order)
+    return [
+        Action(
+            action.muted.take(cell_order),
+            places.take(action.serving.take(ue_order)),
+            None if action.subchannel is None else action.subchannel.take(ue_order),
+            None if action.power_w is None else action.power_w.take(ue_order),
         )
+        for action in actions
+    ]
 
 
 class Policy(Protocol):

@@ -1,10 +1,15 @@
 """Muting: which cell a UE takes, and when it is cut off."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from remora.action import Action
-from remora.arrays import Bools, Floats
-from remora.radio import to_db
+from remora.arrays import Bools, Floats, Ints
+from remora.compiled import inner_maker, maker
+from remora.efficiency import within_reach
+from remora.radio import noise_dbm, to_db
 from remora.report import NONE, Report
 
 COVERAGE_BELOW_NOISE_DB = 6.0  # Ours: about where the most robust modulation stops decoding.
@@ -12,42 +17,86 @@ HANDOVER_MARGIN_DB = 3.0  # Ours: a common A3 offset.
 RELIEF_MARGIN_DB = 1.0  # Ours: in its place where the next cell is less busy, since a UE held back there sets the edge.
 
 
-def headroom_db(report: Report) -> Floats:
-    """[ue, cell]: how far the received power is above the least that keeps a UE connected; −∞ where it cannot serve."""
-    cells = report.cells
-    least_dbm: Floats | float | None = report.min_rx_dbm
-    if least_dbm is None:
-        least_dbm = report.noise_dbm - COVERAGE_BELOW_NOISE_DB - to_db(cells.antennas.astype(float))
-    return np.where(report.allowed, cells.max_power_dbm - report.path_loss_db - least_dbm, -np.inf)
+class Coverage(NamedTuple):
+    reaches: Bools  # [ue, cell]: whether the cell may serve the UE, and when on keeps it connected.
+    covers: Bools  # [ue, cell]: the same with an inferred link judged at its worst.
+    stays_on: Bools  # [cell]: `Report.kept_on`, and each that may be the only cover of a UE that nothing surely covers.
+    preference_db: (
+        Floats  # [ue, cell]: received power per hertz, plus the present cell's margin; −∞ if it cannot serve.
+    )
 
 
-def covers(report: Report) -> Bools:
-    """[ue, cell]: whether the cell, when on, keeps the UE connected. An inferred link is judged at its worst."""
-    return headroom_db(report) >= report.doubt_db
+def coverage(report: Report) -> Coverage:
+    cells, least_dbm = report.cells, math.nan if report.min_rx_dbm is None else report.min_rx_dbm
+    links = report.path_loss_db, report.doubt_db, report.allowed, report.ues.serving
+    radios = cells.max_power_dbm, cells.bandwidth_hz, cells.antennas, cells.max_layers, cells.muted
+    return Coverage(*_cover(*links, *radios, report.kept_on, report.noise_figure_db, least_dbm))
 
 
-def stays_on(report: Report) -> Bools:
-    """[cell]: `Report.kept_on`, and each cell that may be the only cover of a UE that nothing surely covers."""
-    if not report.doubt_db.any():
-        return report.kept_on
-    headroom = headroom_db(report)
-    in_doubt = ~(headroom >= report.doubt_db).any(axis=1)
-    return report.kept_on | (headroom >= -report.doubt_db)[in_doubt].any(axis=0)
-
-
-def preference_db(report: Report) -> Floats:
-    """[ue, cell]: received power per hertz, plus the margin for the present cell; −∞ where a cell cannot serve."""
-    cells = report.cells
-    per_hz = np.where(report.allowed, cells.max_power_dbm - to_db(cells.bandwidth_hz) - report.path_loss_db, -np.inf)
-    if (report.ues.serving == NONE).all():
-        return per_hz
-    present = report.ues.serving[:, None] == np.arange(len(cells))
-    load, next_cell = present.sum(axis=0), np.where(present | cells.muted, -np.inf, per_hz).argmax(axis=1)
-    relief = ((load + 1) / cells.max_layers)[next_cell, None] < load / cells.max_layers
-    return per_hz + np.where(relief, RELIEF_MARGIN_DB, HANDOVER_MARGIN_DB) * (present & covers(report))
+def in_reach(report: Report) -> Bools:
+    """[ue]: whether some cell covers it; for association, whether one could meet its floor."""
+    return np.asarray(coverage(report).covers.any(axis=1)) if report.task == "muting" else within_reach(report)
 
 
 def attach(report: Report, muted: Bools) -> Action:
     """Mute these cells, and give each UE that is still in reach its strongest active cell."""
-    strongest = np.where(muted, -np.inf, preference_db(report)).argmax(axis=1)
-    return Action(muted, np.where(((headroom_db(report) >= 0) & ~muted).any(axis=1), strongest, NONE))
+    found = coverage(report)
+    strongest = np.where(muted, -np.inf, found.preference_db).argmax(axis=1)
+    return Action(muted, np.where((found.reaches & ~muted).any(axis=1), strongest, NONE))
+
+
+@maker
+def _cover(
+    loss_db: Floats,
+    doubt_db: Floats,
+    allowed: Bools,
+    serving: Ints,
+    power_dbm: Floats,
+    bandwidth_hz: Floats,
+    antennas: Ints,
+    layers: Ints,
+    muted: Bools,
+    kept_on: Bools,
+    noise_figure_db: float,
+    min_rx_dbm: float,
+) -> tuple[Bools, Bools, Bools, Floats]:
+    ues, cells = loss_db.shape
+    reaches, covers = np.zeros((ues, cells), np.bool_), np.zeros((ues, cells), np.bool_)
+    stays_on, preference_db = np.zeros(cells, np.bool_), np.zeros((ues, cells))
+    least_dbm, per_hz_dbm, headroom_db = np.zeros(cells), np.zeros(cells), np.zeros(cells)
+    for cell in range(cells):
+        noise = noise_dbm(bandwidth_hz[cell], noise_figure_db)
+        usual_dbm = noise - COVERAGE_BELOW_NOISE_DB - to_db(float(antennas[cell]))
+        least_dbm[cell] = usual_dbm if math.isnan(min_rx_dbm) else min_rx_dbm
+        per_hz_dbm[cell], stays_on[cell] = power_dbm[cell] - to_db(bandwidth_hz[cell]), kept_on[cell]
+    for ue in range(ues):
+        sure = False
+        for cell in range(cells):
+            loss = loss_db[ue, cell] if allowed[ue, cell] else np.inf
+            headroom_db[cell], preference_db[ue, cell] = (
+                power_dbm[cell] - loss - least_dbm[cell],
+                per_hz_dbm[cell] - loss,
+            )
+            reaches[ue, cell], covers[ue, cell] = headroom_db[cell] >= 0, headroom_db[cell] >= doubt_db[ue, cell]
+            sure |= covers[ue, cell]
+        for cell in range(cells):
+            stays_on[cell] |= not sure and headroom_db[cell] >= -doubt_db[ue, cell]
+    _add_margins(preference_db, covers, serving, layers, muted)
+    return reaches, covers, stays_on, preference_db
+
+
+@inner_maker
+def _add_margins(preference_db: Floats, covers: Bools, serving: Ints, layers: Ints, muted: Bools) -> None:
+    load = np.zeros(len(layers))
+    for cell in serving:
+        load[cell] += cell != NONE
+    for ue in range(len(serving)):
+        present = serving[ue]
+        if present == NONE or not covers[ue, present]:
+            continue
+        following, strongest_db = 0, -np.inf
+        for cell in range(len(layers)):
+            if cell != present and not muted[cell] and preference_db[ue, cell] > strongest_db:
+                following, strongest_db = cell, preference_db[ue, cell]
+        relief = (load[following] + 1) / layers[following] < load[present] / layers[present]
+        preference_db[ue, present] += RELIEF_MARGIN_DB if relief else HANDOVER_MARGIN_DB

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from remora.arrays import Floats, Ints
+from remora.compiled import maker
 from remora.report import Report
 
 MAX_ROUNDS = 100
@@ -19,31 +19,34 @@ class KmeansState:
 
 def kmeans_state(report: Report) -> KmeansState | None:
     """None unless every cell has a position and, if there are UEs, at least one of them has too."""
-    cells_m, ues_m = report.cells.position_m, report.ues.position_m
-    placed_m = ues_m[~np.isnan(ues_m[:, 0])]
-    if np.isnan(cells_m).any() or (len(ues_m) and not len(placed_m)):
-        return None
-    return KmeansState(*_lloyd(placed_m, cells_m.copy()))
+    centres_m, counts, known = _lloyd(report.ues.position_m, report.cells.position_m)
+    return KmeansState(centres_m, counts) if known else None
 
 
-@njit(cache=True, nogil=True)
-def _lloyd(points_m: Floats, centres_m: Floats) -> tuple[Floats, Ints]:
+@maker
+def _lloyd(points_m: Floats, cells_m: Floats) -> tuple[Floats, Ints, bool]:
     """An empty cluster stays where it is, so that cluster i remains cell i's. scikit-learn would move it away."""
-    cluster = np.full(len(points_m), -1)
-    counts = np.zeros(len(centres_m), dtype=np.int64)
+    centres_m, sums_m = np.zeros(cells_m.shape), np.zeros(cells_m.shape)
+    cluster, counts = np.zeros(len(points_m), np.int64), np.zeros(len(cells_m), np.int64)  # Clusters count from 1.
+    for k in range(len(cells_m)):
+        centres_m[k, 0], centres_m[k, 1] = cells_m[k, 0], cells_m[k, 1]
+        if np.isnan(cells_m[k, 0]):
+            return centres_m, counts, False
+    placed = not len(points_m)
     for _ in range(MAX_ROUNDS):
         moved = False
-        sums_m = np.zeros(centres_m.shape)
-        counts = np.zeros(len(centres_m), dtype=np.int64)
+        for k in range(len(cells_m)):
+            counts[k] = sums_m[k, 0] = sums_m[k, 1] = 0
         for i in range(len(points_m)):
             x, y = points_m[i, 0], points_m[i, 1]
+            if np.isnan(x):
+                continue
             nearest, least = 0, np.inf
             for k in range(len(centres_m)):
                 distance = (x - centres_m[k, 0]) ** 2 + (y - centres_m[k, 1]) ** 2
                 if distance < least:
                     nearest, least = k, distance
-            moved |= nearest != cluster[i]
-            cluster[i] = nearest
+            moved, placed, cluster[i] = moved or nearest + 1 != cluster[i], True, nearest + 1
             counts[nearest] += 1
             sums_m[nearest, 0] += x
             sums_m[nearest, 1] += y
@@ -52,4 +55,4 @@ def _lloyd(points_m: Floats, centres_m: Floats) -> tuple[Floats, Ints]:
         for k in range(len(centres_m)):
             if counts[k]:
                 centres_m[k, 0], centres_m[k, 1] = sums_m[k, 0] / counts[k], sums_m[k, 1] / counts[k]
-    return centres_m, counts
+    return centres_m, counts, placed

@@ -1,6 +1,6 @@
 """One network at one instant, as arrays: what every policy reads. `remora.reading` makes it from a request."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -11,6 +11,7 @@ from remora.contract import Task
 from remora.radio import dbm_to_w, noise_dbm
 
 NONE = -1  # In an array of cell or subchannel numbers: there is none.
+LINK_FIELDS = ("path_loss_db", "doubt_db", "azimuth_deg", "elevation_deg", "allowed")  # Of a `Report`.
 
 
 @dataclass(frozen=True)
@@ -59,17 +60,19 @@ Rows = TypeVar("Rows", Cells, Ues)
 
 
 def _take(rows: Rows, order: Ints, **changed: Any) -> Rows:
-    places, columns = order.tolist(), vars(rows) | changed
-    in_order = (columns[name] for name in rows.__match_args__)
-    taken: list[Any] = [[column[i] for i in places] if type(column) is list else column[order] for column in in_order]
+    places, columns, taken = order.tolist(), vars(rows) | changed, []
+    for name in rows.__match_args__:
+        column = columns[name]
+        taken.append([column[i] for i in places] if type(column) is list else column.take(order, 0))
     return type(rows)(*taken)
 
 
 def new_places(order: Ints) -> Ints:
     """Where each entry stands after `order` is applied. One more entry at the end takes NONE to NONE."""
-    places = np.empty(len(order) + 1, dtype=np.int64)
-    places[order], places[NONE] = np.arange(len(order)), NONE
-    return places
+    places = [NONE] * (len(order) + 1)
+    for place, entry in enumerate(order.tolist()):
+        places[entry] = place
+    return np.array(places, np.int64)
 
 
 @dataclass(frozen=True)
@@ -112,31 +115,26 @@ class Report:
         """[cell]: over one subchannel for association, over the whole band for muting."""
         return noise_dbm(self.subchannel_hz, self.noise_figure_db)
 
-    @cached_property
+    @property
     def kept_on(self) -> Bools:
         """[cell]: the cells that no answer may mute. Reports may be partial, so silence is no reason to mute."""
-        unheard = ~self.heard.any(axis=0)
-        kept = ~self.cells.can_mute | self.wake | (unheard & ~self.cells.muted)
-        stranded = self.ues.serving[~self.usable.any(axis=1)]
-        kept[stranded[stranded != NONE]] = True
-        return kept
+        return self._kept[0]
 
-    @cached_property
+    @property
     def kept_muted(self) -> Bools:
         """[cell]: muted cells that nobody hears and nothing wakes. They stay as they are."""
-        return self.cells.muted & ~self.heard.any(axis=0) & ~self.kept_on
+        return self._kept[1]
+
+    @cached_property
+    def _kept(self) -> tuple[Bools, Bools]:
+        from remora.keeping import kept  # Numba's import is slow, and reading the log needs none of it.
+
+        cells = self.cells
+        return kept(self.path_loss_db, self.allowed, self.ues.serving, cells.can_mute, cells.muted, self.wake)
 
     def reordered(self, ue_order: Ints, cell_order: Ints) -> Self:
         """The same network with its lists in another order. `ue_order` may also leave UEs out."""
-        links = ue_order[:, None] * len(cell_order) + cell_order
-        return replace(
-            self,
-            cells=_take(self.cells, cell_order),
-            ues=_take(self.ues, ue_order, serving=new_places(cell_order)[self.ues.serving]),
-            path_loss_db=self.path_loss_db.take(links),
-            doubt_db=self.doubt_db.take(links),
-            azimuth_deg=self.azimuth_deg.take(links),
-            elevation_deg=self.elevation_deg.take(links),
-            allowed=self.allowed.take(links),
-            wake=self.wake[cell_order],
-        )
+        changed = {name: getattr(self, name).take(ue_order, 0).take(cell_order, 1) for name in LINK_FIELDS}
+        changed["cells"], changed["wake"] = _take(self.cells, cell_order), self.wake.take(cell_order)
+        changed["ues"] = _take(self.ues, ue_order, serving=new_places(cell_order).take(self.ues.serving))
+        return type(self)(*map((vars(self) | changed).get, self.__match_args__))  # type: ignore[arg-type]

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from remora.action import Action, Measurement
 from remora.contract import Answer, Applied, Feedback
-from remora.coverage import attach
 from remora.errors import BadInput
 from remora.reading import places
 from remora.report import NONE, Report
@@ -16,24 +16,29 @@ from remora.report import NONE, Report
 
 def write_action(report: Report, action: Action) -> dict[str, Any]:
     """`muted_cells` and `assignments`."""
-    cells = report.cells.ids
-    pairs = zip(report.ues.ids, action.serving.tolist(), strict=True)
-    assignments: list[dict[str, Any]] = [{"ue": ue, "cell": cells[cell]} for ue, cell in pairs if cell != NONE]
-    if action.subchannel is not None and action.power_w is not None:
-        details = action.subchannel[action.assigned].tolist(), action.power_w[action.assigned].tolist()
-        for assignment, subchannel, power_w in zip(assignments, *details, strict=True):
-            assignment.update(subchannel=subchannel, power_w=power_w)
-    return {"muted_cells": [cells[i] for i in np.flatnonzero(action.muted)], "assignments": assignments}
+    cells, ues, serving = report.cells.ids, report.ues.ids, action.serving.tolist()
+    if action.subchannel is None or action.power_w is None:
+        assignments = [{"ue": ue, "cell": cells[cell]} for ue, cell in zip(ues, serving, strict=True) if cell != NONE]
+    else:
+        assignments = [
+            {"ue": ue, "cell": cells[cell], "subchannel": subchannel, "power_w": power_w}
+            for ue, cell, subchannel, power_w in zip(
+                ues, serving, action.subchannel.tolist(), action.power_w.tolist(), strict=True
+            )
+            if cell != NONE
+        ]
+    return {"muted_cells": list(compress(cells, action.muted.tolist())), "assignments": assignments}
 
 
 def write_changes(report: Report, action: Action) -> list[dict[str, str]]:
     """What differs from the present state, in the order that drops nobody: wake, hand over, mute."""
-    cells, was_muted, serving = report.cells.ids, report.cells.muted, action.serving.tolist()
-    moved = np.flatnonzero(action.assigned & (action.serving != report.ues.serving)).tolist()
+    cells = report.cells.ids
+    switches = list(zip(cells, report.cells.muted.tolist(), action.muted.tolist(), strict=True))
+    moves = zip(report.ues.ids, report.ues.serving.tolist(), action.serving.tolist(), strict=True)
     return [
-        *({"action": "wake", "cell": cells[i]} for i in np.flatnonzero(was_muted & ~action.muted)),
-        *({"action": "hand_over", "ue": report.ues.ids[i], "cell": cells[serving[i]]} for i in moved),
-        *({"action": "mute", "cell": cells[i]} for i in np.flatnonzero(~was_muted & action.muted)),
+        *[{"action": "wake", "cell": cell} for cell, was_muted, muted in switches if was_muted and not muted],
+        *[{"action": "hand_over", "ue": ue, "cell": cells[new]} for ue, old, new in moves if old != new != NONE],
+        *[{"action": "mute", "cell": cell} for cell, was_muted, muted in switches if muted and not was_muted],
     ]
 
 
@@ -51,7 +56,11 @@ def read_action(report: Report, told: Answer | Applied, answered: Action | None 
         muted = np.zeros(len(cell_of), dtype=bool)
         muted[[_find(cell_of, id_, ("applied", "muted_cells", i)) for i, id_ in enumerate(told.muted_cells)]] = True
         reattach = answered is not None and report.task == "muting" and (muted != answered.muted).any()
-        action = attach(report, muted) if reattach else replace(action, muted=muted)
+        action = replace(action, muted=muted)
+        if reattach:
+            from remora.coverage import attach  # Numba's import is slow, and reading the log needs none of it.
+
+            action = attach(report, muted)
     muted, serving = action.muted.copy(), np.where(action.muted[action.serving], NONE, action.serving)
     subchannel = None if action.subchannel is None else action.subchannel.copy()
     power_w = None if action.power_w is None else np.where(serving == NONE, 0.0, action.power_w)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from remora.jobs.association_mix import random_request
 from remora.models.association.curve import SHANNON
-from remora.models.association.networks import VALUE_SCALE, ActorCritic, Graph
+from remora.models.association.networks import VALUE_SCALE, ActorCritic, Graph, act_and_judge
 from remora.models.association.pdqn import Pdqn
 from remora.models.association.refine import ROUNDS, Shortlist, refine, solve_from
 from remora.models.model import Training
@@ -126,11 +126,11 @@ def build(training: Training, settings: Settings = Settings()) -> tuple[Pdqn, di
 
     def actor_loss() -> Tensor:
         i = rng.integers(len(batches))
-        return -objectives[i](networks()(graphs[i])[0][:, 0].double()) / graphs[i].plans
+        return -objectives[i](act_and_judge(networks.weights(), graphs[i])[0].double()) / graphs[i].plans
 
     def critic_loss() -> Tensor:
         i = rng.integers(len(batches))
-        return torch.nn.functional.huber_loss(networks()(graphs[i])[1][:, 0], gains[i] / VALUE_SCALE)
+        return torch.nn.functional.huber_loss(act_and_judge(networks.weights(), graphs[i])[1], gains[i] / VALUE_SCALE)
 
     rate = settings.learning_rate
     _descend(networks.to(device), actor_loss, settings.actor_steps, rate, lambda done: progress(0.4 + 0.5 * done))

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from remora.action import Action, Candidate, Ranking
+from remora.action import Action, Candidate, Ranking, reordered
 from remora.contract import Source, UnmetReason
-from remora.coverage import covers
-from remora.efficiency import bits_per_joule, rates_bps, total_power_w, within_reach
+from remora.coverage import in_reach
+from remora.efficiency import bits_per_joule, rates_bps, total_power_w
 from remora.models.association.baselines import fallback as association_fallback
 from remora.models.model import Model
 from remora.models.muting.baselines import fallback as muting_fallback
 from remora.models.ordering import canonical
-from remora.report import Report
+from remora.report import NONE, Report, new_places
 from remora.wire import write_action, write_changes
 
 NEAR_BEST = 0.85  # Ours: exploration tries nothing predicted more than 15% below the best.
@@ -43,7 +43,7 @@ def decide(
 ) -> Decision:
     """With chance `explore`, the action is drawn evenly from the model's other near-best candidates."""
     ordered, ue_order, cell_order = canonical(report)
-    orders_back = ue_order.argsort(), cell_order.argsort()
+    orders_back = new_places(ue_order)[:-1], new_places(cell_order)[:-1]
     try:
         if model is None:
             raise LookupError("no model is loaded")
@@ -62,7 +62,7 @@ def decide(
             chosen, propensity = options[rng.integers(1, len(options))], explore / (len(options) - 1)
     kept, explored = ranking.candidates[:CANDIDATES_KEPT], options if len(options) > 1 else []
     distinct = {id(action): action for action in (ranking.proposed, *(each.action for each in (*kept, *explored)))}
-    back = {key: action.reordered(*orders_back) for key, action in distinct.items()}
+    back = dict(zip(distinct, reordered(distinct.values(), *orders_back), strict=True))
     return Decision(
         action=back[id(chosen.action)],
         value=float(chosen.value),
@@ -83,7 +83,7 @@ def _checked(ranking: Ranking) -> Ranking:
         raise ValueError("the model gave no action")
     for candidate in ranking.candidates:
         power_w = candidate.action.power_w
-        if not math.isfinite(candidate.value + (0.0 if power_w is None else power_w.sum())):
+        if not math.isfinite(candidate.value + (0.0 if power_w is None else sum(power_w.tolist()))):
             raise ValueError("the model gave NaN")
     return ranking
 
@@ -116,14 +116,13 @@ def _fallback_decision(report: Report, action: Action, cause: Exception) -> Deci
 
 def unmet(report: Report, action: Action) -> dict[str, UnmetReason]:
     """Why each UE with no assignment has none."""
-    left_out = np.flatnonzero(~action.assigned)
-    if not len(left_out):
+    if NONE not in action.serving.tolist():
         return {}
     heard = np.asarray(report.heard.any(axis=1))
-    reached = np.asarray(covers(report).any(axis=1) if report.task == "muting" else within_reach(report))
+    reached = in_reach(report)
     return {
         report.ues.ids[ue]: "no_capacity" if reached[ue] else "out_of_coverage" if heard[ue] else "no_links"
-        for ue in left_out
+        for ue in np.flatnonzero(~action.assigned)
     }
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from remora.arrays import Bools
-from remora.coverage import covers
-from remora.efficiency import within_reach
+from remora.coverage import in_reach
 from remora.rem_store.spots import NEAR_CELL_M, PATH_LOSS_SLOPE_DB
 from remora.report import Report
 
@@ -28,7 +27,7 @@ NO_NEED = Need(False, 0, 0)
 
 def needs(report: Report, unknown: Bools, measures: Bools, cells: list[int]) -> list[Need]:
     """For `cells` of a completed report, given the `unknown` links [ue, cell] and the UEs that measure anything."""
-    stranded = ~np.asarray(covers(report).any(axis=1) if report.task == "muting" else within_reach(report))  # [ue]
+    stranded = ~in_reach(report)
     traceable = measures & ~np.isnan(report.ues.position_m[:, 0])
     offset_m = report.ues.position_m[:, None] - report.cells.position_m
     distance_m = np.hypot(np.hypot(offset_m[..., 0], offset_m[..., 1]), NEAR_CELL_M)  # [ue, cell]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from remora.action import Action
-from remora.coverage import attach, covers
+from remora.coverage import attach, coverage
 from remora.efficiency import sinr
 from remora.radio import from_db
 from remora.report import NONE, Report
@@ -37,7 +37,7 @@ def held(drop: Drop) -> Action:
         return baseline(drop)
     if drop.scenario.task == "association":
         return _best(drop, strongest_cell(drop, drop.present))
-    covering, muted = covers(drop.truth), drop.present.muted
+    covering, muted = coverage(drop.truth).covers, drop.present.muted
     needed = covering[~(covering & ~muted).any(axis=1)].any(axis=0)
     return attach(drop.truth, muted & ~needed)
 

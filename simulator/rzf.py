@@ -8,9 +8,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from remora.arrays import Ints
+from remora.arrays import Ints, Singles
 
-Singles = NDArray[np.float32]
 Complexes = NDArray[np.complex64]
 
 

@@ -8,8 +8,8 @@ selection), until its layers are full. It expects the other cells' mean interfer
 import numpy as np
 from numba import njit
 
-from remora.arrays import Floats, Ints
-from remora.simulator.rzf import Complexes, Singles, rzf_sinr
+from remora.arrays import Floats, Ints, Singles
+from remora.simulator.rzf import Complexes, rzf_sinr
 
 LEAST_SNR = 1e-2  # Ours: nothing is sent to a UE on a subband where its beam would be 20 dB below the noise.
 

@@ -10,8 +10,8 @@ from remora.models.association.curve import SHANNON
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore
 from remora.models.association.guard import guard
+from remora.models.association.posing import pose, to_actions
 from remora.models.association.power import settle
-from remora.models.association.problem import pose, to_actions
 from remora.models.association.refine import ROUNDS, Shortlist
 from remora.report import NONE, Report
 

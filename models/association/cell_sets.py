@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from remora.compiled import inlined, kernel
 from remora.models.association.floors import admit_to, clear
-from remora.models.association.kernel import inlined, kernel
 from remora.models.association.power import SERVED
 from remora.models.association.problem import Array, Problem
 from remora.report import NONE

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from remora.arrays import Bools, Floats
+from remora.compiled import kernel
 from remora.radio import from_db, spectral_efficiency
 
 # All ours.
@@ -17,6 +18,17 @@ MOST_STEPS = 96
 PLATEAU_DB = 6.0  # A rate that stays flat for this long at the top is the RAN's ceiling.
 CLEARANCE = 1 + 1e-6  # Above the lowest SINR at which a rate was measured, against rounding.
 NO_STEPS = np.zeros((0, 2))
+
+
+@kernel
+def sure_sinr(sure_steps: Floats, efficiency: float) -> float:
+    """`RateCurve.sinr_for`, for kernels."""
+    if not len(sure_steps):
+        return math.expm1(min(max(efficiency, 1e-12), 300.0) * math.log(2))
+    for step in range(len(sure_steps)):
+        if sure_steps[step, 1] >= efficiency * (1 - 1e-9):
+            return sure_steps[step, 0]
+    return 1e90
 
 
 @dataclass(frozen=True)
@@ -34,10 +46,7 @@ class RateCurve:
 
     def sinr_for(self, efficiency: Floats) -> Floats:
         """The least SINR that is sure to give this many bit/s/Hz; beyond any power where none is."""
-        if not len(self.steps):
-            return np.expm1(np.minimum(np.maximum(efficiency, 1e-12), 300.0) * math.log(2))
-        step = np.searchsorted(self.sure_steps[:, 1], efficiency * (1 - 1e-9))
-        return np.append(self.sure_steps[:, 0], 1e90)[step]
+        return np.vectorize(lambda each: sure_sinr(self.sure_steps, each), otypes=[float])(efficiency)
 
     @cached_property
     def _smooth(self) -> tuple[float, float]:
@@ -63,6 +72,12 @@ class RateCurve:
     def ceiling(self) -> float:
         """The SINR above which no more is delivered."""
         return max(float(self.steps[-1, 0]), 1e-12) if len(self.steps) else math.inf
+
+    @cached_property
+    def posed(self) -> tuple[Floats, Floats, float, float, float]:
+        """For the search: the steps with their SINRs over the gap, the sure steps, the scale, gap and ceiling."""
+        steps, sure_steps = np.array(self.steps / (self.gap, 1.0), order="C"), np.array(self.sure_steps, order="C")
+        return steps, sure_steps, self.scale, self.gap, self.ceiling
 
     @classmethod
     def fit(cls, sinr: Floats, efficiency: Floats) -> Self:

@@ -2,13 +2,14 @@
 
 import math
 
+from remora.compiled import YES, ZERO, inner, kernel
 from remora.models.association.floors import admit, clear, evict
-from remora.models.association.kernel import YES, ZERO, inner, kernel
 from remora.models.association.power import SERVED, flood, score, settle
 from remora.models.association.problem import Array, Problem
 from remora.report import NONE
 
 ROUNDS = 8  # Of the power solver, for each association that the bound lets through.
+MOST_ENUMERATED = 1e9  # Associations, before symmetry and bounds cut them down.
 WITHIN = 0.16  # Of the best score: plans further behind are of no use, even to exploration.
 
 
@@ -38,7 +39,18 @@ def _consider(problem: Problem, plans: Array, scores: Array) -> None:
 @kernel
 def try_all(problem: Problem, plans: Array, scores: Array, work: int) -> bool:
     """Fill `plans` [plan, ue] and `scores` with the best. Returns whether it came to the end within `work`."""
-    ues, total = problem.ues, problem.total[0]
+    ues, total, associations = problem.ues, problem.total[0], 1.0
+    for p in range(len(plans)):
+        scores[p] = -math.inf if p else 0.0  # Serving nobody is always possible.
+        for u in range(len(ues)):
+            plans[p, u].cell = NONE
+    for u in range(len(ues)):
+        choices = 0
+        for c in problem.ranked[u]:
+            choices += c != NONE
+        associations *= 1 + choices * (min(len(problem.size), 3) if ues[u].fixed == NONE else 1)
+    if not 1 < associations < MOST_ENUMERATED:
+        return associations == 1
     clear(problem)
     limit, most, u = total.work + work, 1, ZERO
     ues[0].bids = 0  # Here: the next of its options that a UE will try. The last is to go unserved.

@@ -5,8 +5,8 @@ Lowering any SINR lowers every power and leaves the other SINRs alone, so floors
 
 import math
 
+from remora.compiled import inner, kernel
 from remora.models.association.floors import admit, clear, delivered_bps, evict, restore, step_at
-from remora.models.association.kernel import inner, kernel
 from remora.models.association.power import appraise, score
 from remora.models.association.problem import Array, Problem
 from remora.report import NONE

@@ -6,7 +6,7 @@ it is positive only if the floors can be met. The system's inverse is updated as
 
 import math
 
-from remora.models.association.kernel import inner, kernel
+from remora.compiled import inner, kernel
 from remora.models.association.problem import ROUNDING, Array, Problem
 from remora.report import NONE
 

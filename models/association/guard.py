@@ -8,8 +8,8 @@ from remora.action import Action
 from remora.models.association.curve import SHANNON, RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore, serve_rest
+from remora.models.association.posing import pose, subchannel_labels, to_actions
 from remora.models.association.power import SERVED
-from remora.models.association.problem import pose, subchannel_labels, to_actions
 from remora.models.association.search import LocalSearch, shortlist, usual_work
 from remora.report import NONE, Report
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from remora.compiled import NO, ZERO, inlined, inner, kernel
 from remora.models.association.floors import admit, evict
-from remora.models.association.kernel import NO, ZERO, inlined, inner, kernel
 from remora.models.association.problem import NEAR, TRIAL, Array, Problem, draw
 from remora.report import NONE
 

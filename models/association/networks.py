@@ -2,10 +2,25 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from torch import nn
 
+from remora.arrays import Floats, Ints, Singles
+from remora.compiled import maker
 from remora.models.association.refine import FEATURES, Shortlist
-from remora.models.operations import Array, Layers
+from remora.models.operations import (
+    Array,
+    Weights,
+    dense,
+    dense_relu,
+    detach,
+    join,
+    largest,
+    layer,
+    logistic,
+    pool,
+    shared,
+)
 
 VALUE_SCALE = 0.01  # The critic's output is in hundredths of the logarithm of efficiency.
 
@@ -22,25 +37,37 @@ class Graph(NamedTuple):
 
     @classmethod
     def of(cls, shortlist: Shortlist) -> "Graph":
-        plan, ue = shortlist.levels_w.nonzero()
-        stride, plans = max(shortlist.problem.holder.shape), shortlist.plans
-        subchannel, cell = (plan * stride + plans[name][plan, ue] for name in ("subchannel", "cell"))
-        return cls(shortlist.features[plan, ue], subchannel, cell, plan.copy(), stride * len(plans), len(plans))
+        stride, plans = max(shortlist.problem.holder.shape), len(shortlist.plans)
+        return cls(*_served(shortlist.plans, shortlist.features, shortlist.levels_w, stride), stride * plans, plans)
 
 
-class Passes(Layers):
-    """Messages pass between UEs that share a subchannel and UEs that share a cell; both heads read the result."""
+@maker
+def _served(plans: Array, features: Singles, levels_w: Floats, stride: int) -> tuple[Singles, Ints, Ints, Ints]:
+    rows, groups, row = np.empty((plans.size, FEATURES), np.float32), np.zeros((3, plans.size), np.int64), 0
+    for p in range(len(plans)):
+        for u in range(plans.shape[1]):
+            for place in range(FEATURES):
+                rows[row, place] = features[p, u, place]
+            groups[0, row], groups[1, row] = p * stride + plans[p, u].subchannel, p * stride + plans[p, u].cell
+            groups[2, row] = p
+            row += levels_w[p, u] > 0
+    return rows[:row], groups[0, :row], groups[1, :row], groups[2, :row]
 
-    def __call__(self, graph: Graph) -> tuple[Array, Array]:
-        """The actor's x(s, c) [ue, 1]: slack as a share of the water level. The critic's Q(s, c, x) [plan, 1]: what
-        solving from x will add to the search's own score, in units of `VALUE_SCALE`."""
-        do, layer = self.do, self._layer
-        hidden = do.relu(layer("embed", graph.features))
-        messages = [do.take(do.largest(hidden, group, graph.groups), group) for group in (graph.subchannel, graph.cell)]
-        hidden = do.relu(layer("deepen", do.relu(layer("mix", do.join([hidden, *messages], 1)))))
-        share = (1 + do.tanh(layer("actor", hidden) / 2)) / 2  # The logistic function.
-        judged = layer("critic", do.relu(layer("judge", do.detach(do.join([hidden, share], 1)))))
-        return share, do.pool(judged, graph.plan, graph.plans)
+
+@shared
+def act_and_judge(weights: Weights, graph: Graph) -> tuple[Array, Array]:
+    """The actor's x(s, c) [ue]: slack as a share of the water level. The critic's Q(s, c, x) [plan]: what solving from
+    x will add to the search's own score, in units of `VALUE_SCALE`.
+
+    Messages pass between UEs that share a subchannel and UEs that share a cell; both heads read the result.
+    """
+    embed, mix, deepen, actor, judge, critic = weights
+    hidden = dense_relu(embed, graph.features)
+    messages = join(largest(hidden, graph.subchannel, graph.groups), largest(hidden, graph.cell, graph.groups))
+    hidden = dense_relu(deepen, dense_relu(mix, join(hidden, messages)))
+    share = logistic(dense(actor, hidden)[:, 0], 0.0, 0.0)
+    judged = dense(critic, dense_relu(judge, detach(join(hidden, share.reshape(-1, 1)))))
+    return share, pool(judged, graph.plan, graph.plans)[:, 0]
 
 
 class ActorCritic(nn.Module):
@@ -53,6 +80,7 @@ class ActorCritic(nn.Module):
         self.judge = nn.Linear(width + 1, width)
         self.critic = nn.Linear(width, 1)
 
-    def forward(self) -> Passes:
-        """With gradients."""
-        return Passes({name: weights.t() for name, weights in self.named_parameters()})
+    def weights(self) -> Weights:
+        """For `act_and_judge`, with gradients."""
+        layers = self.embed, self.mix, self.deepen, self.actor, self.judge, self.critic
+        return tuple(layer(each.weight, each.bias) for each in layers)

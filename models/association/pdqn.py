@@ -8,12 +8,14 @@ import torch
 
 from remora.action import Action, Experience, Ranking
 from remora.arrays import Floats
+from remora.compiled import maker
 from remora.efficiency import sinr
 from remora.errors import RemoraError
 from remora.models.association.curve import SHANNON, RateCurve
-from remora.models.association.networks import VALUE_SCALE, ActorCritic, Graph
+from remora.models.association.networks import VALUE_SCALE, ActorCritic, Graph, act_and_judge
 from remora.models.association.refine import Shortlist
 from remora.models.model import Model, Training
+from remora.models.operations import Weights, frozen
 from remora.radio import spectral_efficiency
 from remora.report import Report
 
@@ -26,7 +28,7 @@ class Pdqn(Model):
     task = "association"
 
     def __init__(self, networks: ActorCritic, curve: RateCurve = SHANNON) -> None:
-        self.networks, self.curve, self._passes = networks, curve, networks().frozen()
+        self.networks, self.curve, self._weights = networks, curve, frozen(networks.weights())
 
     def rank(self, report: Report) -> Ranking:
         shortlist = Shortlist.of(report, self.curve)
@@ -34,14 +36,7 @@ class Pdqn(Model):
 
     def judge(self, shortlist: Shortlist) -> tuple[Floats, Floats]:
         """The actor's slacks [plan, ue] and the critic's values [plan]."""
-        slack_share, served = np.zeros(shortlist.plans.shape), shortlist.levels_w > 0
-        if not served.any():
-            return slack_share, shortlist.scores
-        share, gain = self._passes(Graph.of(shortlist))
-        slack_share[served], values = share[:, 0], shortlist.scores + VALUE_SCALE * gain[:, 0]
-        if not np.isfinite(slack_share.sum() + values.sum()):
-            raise FloatingPointError("the networks gave NaN")
-        return slack_share, values
+        return _judge(self._weights, Graph.of(shortlist), shortlist.levels_w, shortlist.scores)
 
     def predict(self, report: Report, action: Action) -> Floats:
         return report.subchannel_hz[action.serving] * self.curve.efficiency(sinr(report, action))
@@ -65,6 +60,21 @@ class Pdqn(Model):
         networks = ActorCritic(settings["width"])
         networks.load_state_dict({name: tensor for name, tensor in tensors.items() if name not in CURVE_TABLES})
         return cls(networks, RateCurve(*(tensors[name].double().numpy().reshape(-1, 2) for name in CURVE_TABLES)))
+
+
+@maker
+def _judge(weights: Weights, graph: Graph, levels_w: Floats, scores: Floats) -> tuple[Floats, Floats]:
+    share, gain = act_and_judge(weights, graph)
+    slack_share, values, row, total = np.zeros(levels_w.shape), np.zeros(len(scores)), 0, 0.0
+    for p in range(len(scores)):
+        values[p] = scores[p] + VALUE_SCALE * gain[p]
+        total += values[p]
+        for u in range(levels_w.shape[1]):
+            if levels_w[p, u] > 0:
+                slack_share[p, u], total, row = share[row], total + share[row], row + 1
+    if not abs(total) < np.inf:
+        raise FloatingPointError("the networks gave NaN")
+    return slack_share, values
 
 
 def _sample_rates(experiences: Iterable[Experience], rng: np.random.Generator) -> Floats:

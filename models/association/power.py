@@ -8,7 +8,7 @@ is a local optimum, and depends on the start.
 
 import math
 
-from remora.models.association.kernel import NO, YES, inlined, inner, kernel
+from remora.compiled import NO, YES, inlined, inner, kernel
 from remora.models.association.problem import Array, Problem
 from remora.report import NONE
 

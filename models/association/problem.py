@@ -4,19 +4,12 @@ Gains are over the noise, so an SINR is `gain × power / (1 + interference)`. Ev
 rate curve's gap, which makes a rate `width × ln(1 + SINR)` on any RAN.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from remora.action import Action
-from remora.models.association.curve import SHANNON, RateCurve
-from remora.models.association.kernel import inlined
-from remora.radio import from_db
-from remora.report import NONE, Report
+from remora.compiled import inlined
 
-HANDOVER_MARGIN = 0.9  # Ours: a handover must win this ÷ UEs^1.5 of the efficiency: 8% among 5 UEs, 0.03% among 200.
-SWITCH_MARGIN = 0.02  # Ours: a switch must win this much, times the cell's share of the operating power.
 ROUNDING = 1e-9  # Floors are aimed at this much above, and limits this much below.
 NEAR = 6  # How many of its strongest open cells a UE's moves are drawn from.
 
@@ -70,69 +63,6 @@ class Problem(NamedTuple):
     inverse: Array  # [ue, seat]: watts more that this UE needs for each watt of that member's slack.
     spare: Array  # [2, seat], scratch.
     vessels: Array  # [ue], scratch for water-filling.
-
-
-def subchannel_labels(report: Report) -> Array:
-    """The subchannels worth telling apart: the fixed ones, then no more others than there are UEs to take them."""
-    fixed = report.ues.subchannel.tolist()
-    pinned = set(fixed) - {NONE}
-    free = max(fixed.count(NONE), 0 if pinned else 1)
-    others = [k for k in range(min(report.subchannels, len(pinned) + free)) if k not in pinned]
-    return np.array(sorted(pinned) + others[:free])
-
-
-def pose(report: Report, curve: RateCurve = SHANNON, labels: Array = None) -> Problem:
-    """The problem with no UE served yet. Its subchannel `k` is the report's `labels[k]`."""
-    labels = subchannel_labels(report) if labels is None else labels
-    given, hz = report.cells, report.subchannel_hz
-    count, seats = len(report.ues), min(len(report.ues), len(given)) + 2
-    gain = from_db(30.0 - report.noise_dbm - report.path_loss_db)
-    floor_bps = report.ues.min_rate_bps[:, None]
-    target = curve.sinr_for(floor_bps / hz) * from_db(report.doubt_db + report.rate_margin_db) * (1 + ROUNDING)
-    usable = report.allowed & (target <= gain * given.max_power_w * (1 + 10 * ROUNDING))
-    usable &= (floor_bps <= given.backhaul_bps) & (given.max_ues > 0)
-    ranked = np.argsort(np.where(usable, -gain * given.max_power_w, 0.0), axis=1, kind="stable")
-    ranked[np.arange(len(given)) >= usable.sum(axis=1, keepdims=True)] = NONE
-
-    ues, cells, total = np.zeros(count, UE), np.zeros(len(given), CELL), np.zeros(1, TOTAL)
-    place = np.full(report.subchannels + 1, NONE)
-    place[labels] = np.arange(len(labels))
-    ues["fixed"], ues["present"], ues["cell"] = place[report.ues.subchannel], report.ues.serving, NONE
-    cells["carrier"], cells["seats"], cells["open"] = given.carrier, np.minimum(given.max_ues, len(labels)), 1
-    cells["hz"], cells["width"] = hz, hz * (curve.scale / math.log(2))
-    cells["budget_w"], cells["backhaul_bps"] = given.max_power_w * (1 - ROUNDING), given.backhaul_bps * (1 - ROUNDING)
-    cells["wake_w"] = wake_w = np.where(report.kept_on, 0.0, given.operating_power_w)
-    base_w = given.operating_power_w @ report.kept_on
-    if report.mute_state_given:
-        share = wake_w / np.maximum(np.maximum(wake_w, given.operating_power_w @ ~given.muted), 1e-300)
-        cells["switch"] = np.where(given.muted, SWITCH_MARGIN, -SWITCH_MARGIN) * share
-    pinned, handover = ues["fixed"].max(initial=NONE) + 1, HANDOVER_MARGIN / max(count, 1) ** 1.5
-    total[0] = (pinned, 0, 0, 1, 0, base_w, handover, curve.gap, curve.ceiling / curve.gap, 0.0, 0.0)
-    return Problem(
-        np.ascontiguousarray(gain),
-        np.ascontiguousarray(np.where(usable, target / curve.gap, np.inf)),
-        np.ascontiguousarray(ranked),
-        curve.steps / (curve.gap, 1.0),
-        ues,
-        cells,
-        total,
-        holder=np.full((len(labels), len(given)), NONE),
-        members=np.zeros((len(labels), seats), np.int64),
-        size=np.zeros(len(labels), np.int64),
-        cross=np.zeros((count, seats)),
-        inverse=np.zeros((count, seats)),
-        spare=np.zeros((2, seats)),
-        vessels=np.zeros(count, VESSEL),
-    )
-
-
-def to_actions(report: Report, plans: Array, labels: Array) -> list[Action]:
-    """Plans are copies of `Problem.ues`, [plan, ue]. A cell that serves nobody is muted, unless it is kept on."""
-    serving, served = plans["cell"].copy(), plans["cell"] != NONE
-    idle = np.ones((len(plans), len(report.cells) + 1), dtype=bool)
-    idle[np.arange(len(plans))[:, None], serving] = False
-    subchannel, power_w = np.where(served, labels[plans["subchannel"]], NONE), np.where(served, plans["power_w"], 0.0)
-    return list(map(Action, idle[:, :-1] & ~report.kept_on, serving, subchannel, power_w))
 
 
 @inlined

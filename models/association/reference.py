@@ -17,8 +17,8 @@ from remora.arrays import Floats, Ints
 from remora.models.association.curve import SHANNON, RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore
+from remora.models.association.posing import pose, subchannel_labels, to_actions
 from remora.models.association.power import settle
-from remora.models.association.problem import pose, subchannel_labels, to_actions
 from remora.models.association.search import LocalSearch
 from remora.radio import from_db
 from remora.report import NONE, Report

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from remora.action import Action, Candidate, Ranking
-from remora.arrays import Floats
+from remora.arrays import Bools, Floats
+from remora.compiled import NO, ZERO, inner, kernel, maker
 from remora.models.association.curve import RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore
-from remora.models.association.kernel import NO, ZERO, inner, kernel
+from remora.models.association.posing import pose, subchannel_labels, to_actions
 from remora.models.association.power import SERVED, settle, spend_slack
-from remora.models.association.problem import Array, Problem, pose, subchannel_labels, to_actions
+from remora.models.association.problem import Array, Problem
 from remora.models.association.search import shortlist, usual_work
 from remora.report import NONE, Report
 
@@ -116,26 +117,48 @@ class Shortlist:
 
     def ranking(self, slack_share: Floats, values: Floats) -> Ranking:
         """Given each UE's slack as a share of its water level, and each plan's value, the guarded answers."""
-        report, plans, scores = self.report, self.plans, self.scores
-        slack_w, chosen = slack_share * self.levels_w, np.argsort(-values, kind="stable")[:SECOND_STARTS]
-        again = np.zeros(len(plans), dtype=bool)
-        again[chosen] = True
-        pairs = plans.shape[1] * 10 + int(self.problem.size @ self.problem.size)
-        refine(self.problem, plans, scores, slack_w, again, min(max(MOST_PAIRS // max(pairs, 1), 1), ROUNDS))
-        actions = to_actions(report, plans, self.labels)
-        served = plans["cell"] != NONE
-        power_w = (plans["power_w"] * served).sum(axis=1)
-        power_w += ~np.array([action.muted for action in actions]) @ report.cells.operating_power_w
-        worth = ((plans["floor_bps"] * served).sum(axis=1) / np.maximum(power_w, 1e-300)).tolist()
-        best = int(scores.argmax())
-        others = [p for p, score in enumerate(scores.tolist()) if p != best and score > scores[best] - SERVED / 2]
-        candidates = [Candidate(actions[p], worth[p]) for p in (best, *sorted(others, key=lambda p: -worth[p]))]
+        report, plans, scores, hopes = self.report, self.plans, self.scores, values.tolist()
+        chosen = sorted(range(len(hopes)), key=hopes.__getitem__, reverse=True)[:SECOND_STARTS]
+        again = np.array([p in chosen for p in range(len(hopes))])
+        pairs = plans.shape[1] * 10 + sum(size * size for size in self.problem.size.tolist())
+        rounds = min(max(MOST_PAIRS // max(pairs, 1), 1), ROUNDS)
+        refine(self.problem, plans, scores, slack_share * self.levels_w, again, rounds)
+        actions, found = to_actions(report, plans, self.labels), scores.tolist()
+        worth = _bits_per_joule(plans, report.cells.operating_power_w, report.kept_on).tolist()
+        best = found.index(max(found))
+        others = [p for p, score in enumerate(found) if p != best and score > found[best] - SERVED / 2]
+        others.sort(key=worth.__getitem__, reverse=True)
 
-        first = actions[chosen[0]]
-        wanted_w = plans["wanted_w"][chosen[0]] * served[chosen[0]]
-        notes = []
+        first, (wanted_w, moved), notes = actions[chosen[0]], _wanted(plans[chosen[0]]), []
         if best != chosen[0]:
             notes.append("with exact powers, another association was better than the first choice")
-        elif moved := np.count_nonzero(abs(wanted_w - first.power_w) > 0.01 * wanted_w):
+        elif moved:
             notes.append(f"changed the power of {moved} UEs, to fit a backhaul or the measured rate curve")
+        candidates = [Candidate(actions[p], worth[p]) for p in (best, *others)]
         return Ranking(candidates, Action(first.muted, first.serving, first.subchannel, wanted_w), tuple(notes))
+
+
+@maker
+def _bits_per_joule(plans: Array, operating_w: Floats, kept_on: Bools) -> Floats:
+    """[plan], once finished: each UE's `floor_bps` is then what it is delivered."""
+    worth, used = np.zeros(len(plans)), np.zeros((len(plans), len(kept_on)), np.bool_)
+    for p in range(len(plans)):
+        rate_bps = power_w = 0.0
+        for ue in plans[p]:
+            if ue.cell != NONE:
+                rate_bps, power_w, used[p, ue.cell] = rate_bps + ue.floor_bps, power_w + ue.power_w, True
+        for c in range(len(kept_on)):
+            power_w += operating_w[c] * (used[p, c] or kept_on[c])
+        worth[p] = rate_bps / max(power_w, 1e-300)
+    return worth
+
+
+@maker
+def _wanted(plan: Array) -> tuple[Floats, int]:
+    """A finished plan's powers before the guard, and how many of them it changed."""
+    wanted_w, moved = np.zeros(len(plan)), 0
+    for u in range(len(plan)):
+        if plan[u].cell != NONE:
+            wanted_w[u] = plan[u].wanted_w
+            moved += abs(wanted_w[u] - plan[u].power_w) > 0.01 * wanted_w[u]
+    return wanted_w, moved

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from remora.arrays import Bools, Floats
+from remora.compiled import maker
 from remora.models.association.cell_sets import associate, guess
 from remora.models.association.exhaustive import WITHIN, try_all
 from remora.models.association.floors import restore, serve_rest
 from remora.models.association.moves import make_bench, sweep
 from remora.models.association.power import SERVED, settle
 from remora.models.association.problem import UE, Array, Problem
+from remora.models.sorting import sort_rows
 from remora.report import NONE
 
 # All ours. Work is counted in operations, weighted so that a unit takes about a nanosecond.
 CALL_WORK = 25_000  # What a step costs in Python.
-MOST_ENUMERATED = 1e9  # Associations, before symmetry and bounds cut them down.
 SETS_SHARE = 0.55  # Of the work, for choosing the cells.
 NEIGHBOURS_GUESSED = 100  # Swaps of one cell for another, around each set.
 NEIGHBOURS_TRIED = 10
@@ -44,23 +45,30 @@ def usual_work(problem: Problem) -> int:
 
 def shortlist(problem: Problem, keep: int, work: int) -> tuple[Array, Floats]:
     """Up to `keep` plans [plan, ue], best first, and their scores. All serve as many UEs as the best."""
-    plans, scores = np.zeros((keep, len(problem.ues)), UE), np.full(keep, -np.inf)
-    choices = (problem.ranked != NONE).sum(axis=1)
-    plans["cell"], scores[0] = NONE, 0.0  # Serving nobody is always possible.
-    if not choices.any():
-        return plans[:1], scores[:1]
-    width = np.where(problem.ues["fixed"] == NONE, min(len(problem.size), 3), 1)
-    small = np.log1p(choices * width).sum() < math.log(MOST_ENUMERATED)
-    if not (small and try_all(problem, plans, scores, work // 2)):
+    plans, scores = np.zeros((keep, len(problem.ues)), UE), np.zeros(keep)
+    if not try_all(problem, plans, scores, work // 2):
         search = LocalSearch(problem)
         if scores.max() > 0:
             restore(problem, plans[scores.argmax()])
             search.note(settle(problem, 8, True))
         found = search.run(work)[:keep]
         plans, scores = np.stack([plan.ues for plan in found]), np.array([plan.score for plan in found])
-    order = np.argsort(-scores, kind="stable")
-    order = order[scores[order] >= scores[order[0]] - WITHIN]
-    return plans[order], scores[order]
+    return _leading(plans, scores)
+
+
+@maker
+def _leading(plans: Array, scores: Floats) -> tuple[Array, Floats]:
+    keys, order, count = np.zeros((len(scores), 1)), np.zeros(len(scores), np.int64), 0
+    for p in range(len(scores)):
+        keys[p, 0] = -scores[p]
+    sort_rows(keys, order)
+    kept, kept_scores = np.zeros(plans.shape, UE), np.zeros(len(scores))
+    for p in order:
+        for u in range(plans.shape[1]):
+            kept[count, u] = plans[p, u]
+        kept_scores[count] = scores[p]
+        count += scores[p] >= scores[order[0]] - WITHIN
+    return kept[:count], kept_scores[:count]
 
 
 class LocalSearch:

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from remora.action import Experience
 from remora.arrays import Bools, Floats
-from remora.models.muting.features import Scene
+from remora.models.muting.features import describe
+from remora.models.muting.scene import Scene
 
 BATCH_ROWS = 3_000
 ROWS_AT_ONCE = 1_000  # The most that one report adds to a batch, but for two patterns at least.
@@ -63,10 +64,10 @@ def example(experience: Experience, rng: np.random.Generator) -> Example | None:
     least_bps = DEAD * np.median(rate_bps[known & (rate_bps > 0)])
     log_hz = np.log(report.cells.bandwidth_hz)
     measured = np.where(known, np.log(np.maximum(rate_bps, least_bps)) - log_hz[serving], np.nan)
-    features, rival = Scene(report).describe(np.array([outcome.action.muted for outcome in outcomes]), serving)
+    features, rival = describe(Scene.of(report), np.array([outcome.action.muted for outcome in outcomes]), serving)
     places = np.stack([serving, rival], axis=2)
     return Example(
-        np.log(features[:, assigned]).astype(np.float16),
+        np.log(features[:, assigned]).astype(np.float16, order="C"),
         places[:, assigned].astype(np.int16),
         measured[:, assigned].astype(np.float32),
         log_hz.astype(np.float32),

@@ -4,7 +4,7 @@ import numpy as np
 
 from remora.action import Action
 from remora.arrays import Bools, Floats
-from remora.coverage import attach, stays_on
+from remora.coverage import attach, coverage
 from remora.models.muting.forecast import Forecaster, estimate
 from remora.models.muting.patterns import Patterns
 from remora.models.muting.protections import starved
@@ -15,7 +15,7 @@ from remora.report import Report
 def fallback(report: Report) -> Action:
     """All cells on, which every promise is measured against. With nobody to serve, nothing changes."""
     action = attach(report, report.kept_muted)
-    return action if action.assigned.any() else attach(report, report.cells.muted & ~stays_on(report))
+    return action if action.assigned.any() else attach(report, report.cells.muted & ~coverage(report).stays_on)
 
 
 def guard(report: Report, action: Action, forecaster: Forecaster | None = None) -> Action:

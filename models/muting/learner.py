@@ -12,7 +12,7 @@ from torch.nn import functional
 from remora.models.muting import column
 from remora.models.muting.edge import log_edges
 from remora.models.muting.examples import Batch, Example, batches
-from remora.models.muting.network import UeNetwork
+from remora.models.muting.network import UeNetwork, predict, sketch
 
 MEASURED_BLUR = 0.04  # Ours: smooths the measured percentile a little, which takes luck out of the target.
 
@@ -52,9 +52,8 @@ def _huber(error: Tensor, delta: float) -> Tensor:
 
 def loss(network: UeNetwork, batch: Batch, settings: Settings) -> Tensor:
     known = ~batch.measured.isnan()
-    passes = network()
-    centre, spread, blur = passes.predict(batch.logs, batch.cell, batch.rival, batch.cells)
-    sketch_error = passes.sketch(batch.logs[:, : column.SKETCHED]) - centre.detach()
+    centre, spread, blur = predict(network.weights(), batch.logs, batch.cell, batch.rival, batch.cells)
+    sketch_error = sketch(network.sketch_weights(), batch.logs[:, : column.SKETCHED]) - centre.detach()
     if not known.all():
         centre, spread, blur, sketch_error = centre[known], spread[known], blur[known], sketch_error[known]
     measured, log_hz, ue, pattern = batch.measured[known], batch.log_hz[known], batch.ue[known], batch.pattern[known]
@@ -112,7 +111,8 @@ def adapt(network: UeNetwork, some: list[Batch]) -> None:
     """For another RAN: take in its range of features, and its overall level, which gradient steps reach slowly."""
     logs = torch.cat([batch.logs for batch in some])
     network.low, network.high = network.low.minimum(logs.amin(dim=0)), network.high.maximum(logs.amax(dim=0))
-    errors = [each.measured - network().predict(each.logs, each.cell, each.rival, each.cells).centre for each in some]
+    weights = network.weights()
+    errors = [each.measured - predict(weights, each.logs, each.cell, each.rival, each.cells)[0] for each in some]
     shift = torch.cat(errors).nanmedian()
     network.out.bias[0] += shift
     network.sketch_out.bias[0] += shift

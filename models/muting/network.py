@@ -1,49 +1,53 @@
 """One network shared by all UEs: it corrects each one's estimated throughput, knowing the other UEs of two cells.
 
-A row is one UE under one pattern, and `logs` [row, feature] are the logarithms of its features.
+A row is one UE under one pattern, and `logs` [row, feature] are the logarithms of its features. Both passes hold
+features to the range seen in training, so that past it only the estimate extrapolates.
 """
-
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from remora.models.muting import column
-from remora.models.operations import Array, Layers
+from remora.models.operations import (
+    Array,
+    Weights,
+    add,
+    clip,
+    dense,
+    dense_relu,
+    exp,
+    layer,
+    logistic,
+    mix_relu,
+    pool,
+    shared,
+)
 
 LEAST_SPREAD = 0.02
 SKETCH_WIDTH = 16
 
 
-class Prediction(NamedTuple):
-    """Of each row's log spectral efficiency."""
+@shared
+def sketch(weights: Weights, logs: Array) -> Array:
+    """A cheap imitation of the centre, by which patterns are shortlisted. `logs` has the first few features."""
+    bounds, read, out = weights
+    return add(logs[:, column.ESTIMATE], dense(out, dense_relu(read, clip(logs, bounds)))[:, 0])
 
-    centre: Array
-    spread: Array  # The scale of a logistic distribution about it.
-    blur: Array  # The scale with which the row enters the edge: errors that a whole network shares do not count there.
 
+@shared
+def predict(weights: Weights, logs: Array, cell: Array, rival: Array, cells: int) -> tuple[Array, Array, Array]:
+    """Each row's log spectral efficiency: its centre, the scale of a logistic distribution about that, and its blur.
 
-class Passes(Layers):
-    def _first(self, name: str, logs: Array) -> Array:
-        """Features are held to the range seen in training, so that past it only the estimate extrapolates."""
-        return self.do.relu(
-            self._layer(name, self.do.clip(logs, self.arrays[f"{name}.low"], self.arrays[f"{name}.high"]))
-        )
-
-    def sketch(self, logs: Array) -> Array:
-        """A cheap imitation of the centre, by which patterns are shortlisted. `logs` has the first few features."""
-        return logs[:, column.ESTIMATE] + self._layer("sketch_out", self._first("sketch_read", logs))[:, 0]
-
-    def predict(self, logs: Array, cell: Array, rival: Array, cells: int) -> Prediction:
-        """Each row's `cell` and first `rival` are numbered below `cells`, apart for each pattern."""
-        do, hidden = self.do, self._first("read", logs)
-        pooled = do.pool(hidden, cell, cells)
-        hidden = self._layer("mix", hidden)
-        hidden += do.take(self._layer("as_own", pooled), cell)
-        hidden += do.take(self._layer("as_rival", pooled), rival) * do.exp(logs[:, column.RIVALS, None])
-        out = self._layer("out", do.relu(self._layer("narrow", do.relu(hidden))))
-        spread, blur = (LEAST_SPREAD + (1 + do.tanh(out[:, place] / 2 - 1)) / 2 for place in (1, 2))
-        return Prediction(logs[:, column.ESTIMATE] + out[:, 0], spread, blur)
+    The blur is the scale with which the row enters the edge: errors that a whole network shares do not count there.
+    Each row's `cell` and first `rival` are numbered below `cells`, apart for each pattern.
+    """
+    bounds, read, mix, as_own, as_rival, narrow, last = weights
+    hidden = dense_relu(read, clip(logs, bounds))
+    pooled, rivalry = pool(hidden, cell, cells), exp(logs[:, column.RIVALS])
+    hidden = mix_relu(dense(mix, hidden), dense(as_own, pooled), cell, dense(as_rival, pooled), rival, rivalry)
+    out = dense(last, dense_relu(narrow, hidden))
+    centre = add(logs[:, column.ESTIMATE], out[:, 0])
+    return centre, logistic(out[:, 1], 2.0, LEAST_SPREAD), logistic(out[:, 2], 2.0, LEAST_SPREAD)
 
 
 class UeNetwork(nn.Module):
@@ -64,11 +68,15 @@ class UeNetwork(nn.Module):
         for name, value in {"low": -torch.inf, "high": torch.inf, "mean": 0.0, "scale": 1.0}.items():
             self.register_buffer(name, torch.full((column.COUNT,), value))
 
-    def forward(self) -> Passes:
-        """With gradients. The features' means and scales are folded into the layers that read them."""
-        arrays: dict[str, Tensor] = {name: weights.t() for name, weights in self.named_parameters()}
-        for name, count in ("read", column.COUNT), ("sketch_read", column.SKETCHED):
-            weight = arrays[f"{name}.weight"] = arrays[f"{name}.weight"] / self.scale[:count, None]
-            arrays[f"{name}.bias"] = arrays[f"{name}.bias"] - self.mean[:count] @ weight
-            arrays[f"{name}.low"], arrays[f"{name}.high"] = self.low[:count], self.high[:count]
-        return Passes(arrays)
+    def weights(self) -> Weights:
+        """For `predict`, with gradients."""
+        return self._stack(self.read, self.mix, self.as_own, self.as_rival, self.narrow, self.out)
+
+    def sketch_weights(self) -> Weights:
+        return self._stack(self.sketch_read, self.sketch_out)
+
+    def _stack(self, first: nn.Linear, *rest: nn.Linear) -> Weights:
+        """The features' means and scales are folded into the layer that reads them."""
+        weight = first.weight / self.scale[: first.in_features]
+        read = layer(weight, first.bias - weight @ self.mean[: first.in_features])
+        return torch.stack([self.low, self.high]), read, *(layer(each.weight, each.bias) for each in rest)

@@ -8,21 +8,18 @@ import numpy as np
 import torch
 
 from remora.action import Action, Experience, Ranking
-from remora.arrays import Bools, Floats, Ints
+from remora.arrays import Floats
 from remora.errors import RemoraError
 from remora.models.model import Model, Training
-from remora.models.muting import column, learner
-from remora.models.muting.beams import Singles
-from remora.models.muting.edge import log_edges
+from remora.models.muting import learner
 from remora.models.muting.examples import BATCH_ROWS, gather
-from remora.models.muting.features import Scene
-from remora.models.muting.forecast import Forecast, to_bps
-from remora.models.muting.network import Passes, UeNetwork
+from remora.models.muting.network import UeNetwork
 from remora.models.muting.search import search
-from remora.report import NONE, Report
+from remora.models.muting.seen import Seen
+from remora.models.operations import frozen
+from remora.report import Report
 
 FEATURE_SET = 1  # Stored with the weights, which mean nothing under other features.
-CAUTION = 0.08  # Ours: a UE counts on its predicted log throughput, less its spread and this much more.
 
 # Retraining. All are ours.
 MOST_ROWS = 3_000_000  # About 230 MB.
@@ -30,48 +27,20 @@ EPOCHS, LEAST_STEPS, MOST_STEPS = 80, 100, 5_000
 LEARNING_RATE = 1.5e-3
 
 
-def _logs(features: Singles) -> Singles:
-    return np.log(features, out=features).reshape(-1, features.shape[-1])
-
-
-class _Seen:
-    """One report as the network sees it, under patterns that all assign the same UEs."""
-
-    def __init__(self, passes: Passes, report: Report) -> None:
-        self._passes, self._report, self._scene = passes, report, Scene(report)
-
-    def sketch(self, muted: Bools, serving: Ints) -> Forecast:
-        features = self._scene.describe(muted, serving)[0][..., : column.SKETCHED].copy()
-        efficiency = np.exp(self._passes.sketch(_logs(features)))
-        return Forecast.certain(to_bps(self._report, serving, efficiency.reshape(serving.shape)), serving)
-
-    def forecast(self, muted: Bools, serving: Ints) -> Forecast:
-        features, rival = self._scene.describe(muted, serving)
-        assigned, (patterns, cells) = serving[0] != NONE, muted.shape
-        served = slice(None) if assigned.all() else assigned
-        cell, first = serving[:, served], cells * np.arange(patterns)[:, None]
-        rows = _logs(features[:, served]), (first + cell).ravel(), (first + rival[:, served]).ravel()
-        centre, spread, blur = self._passes.predict(*rows, patterns * cells)
-        centre += np.log(self._report.cells.bandwidth_hz)[cell.ravel()]
-        rate_bps, low_bps = rates_bps = np.zeros((2, *serving.shape))
-        rates_bps[:, :, served] = np.exp([centre, centre - spread - CAUTION]).reshape(2, *cell.shape)
-        return Forecast(rate_bps, low_bps, np.exp(log_edges(centre, blur, cell.shape[1] * np.arange(patterns + 1))))
-
-
 class RemDqn(Model):
     task = "muting"
 
     def __init__(self, network: UeNetwork) -> None:
-        self.network, self._passes = network, network().frozen()
+        self.network, self._weights = network, (frozen(network.weights()), frozen(network.sketch_weights()))
 
     def rank(self, report: Report) -> Ranking:
-        seen = _Seen(self._passes, report)
+        seen = Seen(report, *self._weights)
         return search(report, seen.forecast, seen.sketch)
 
     def predict(self, report: Report, action: Action) -> Floats:
         if not action.assigned.any():
             return np.zeros(len(report.ues))
-        return _Seen(self._passes, report).forecast(action.muted[None], action.serving[None]).rate_bps[0]
+        return Seen(report, *self._weights).forecast(np.array([action.muted]), np.array([action.serving])).rate_bps[0]
 
     def refit(self, read: Callable[[], Iterable[Experience]], training: Training) -> Self:
         rng = np.random.default_rng(training.seed)

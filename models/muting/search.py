@@ -5,12 +5,15 @@ from operator import attrgetter
 import numpy as np
 
 from remora.action import Candidate, Ranking
-from remora.arrays import Bools
+from remora.arrays import Bools, Floats
+from remora.compiled import maker
 from remora.models.muting.forecast import Forecaster
 from remora.models.muting.guard import fallback
 from remora.models.muting.patterns import Patterns
-from remora.models.muting.protections import Protections
-from remora.models.muting.trials import Trial, Trials, merits
+from remora.models.muting.protections import protections
+from remora.models.muting.trials import Trial, Trials
+from remora.models.muting.verdicts import Terms, changes, merit
+from remora.models.sorting import sort_rows
 from remora.report import Report
 
 # All are ours. Budgets count forecasts, never time, so a report always gets the same answer.
@@ -32,28 +35,45 @@ def search(report: Report, forecaster: Forecaster, sketch: Forecaster | None = N
     if not patterns.anyone_served:
         unchanged = fallback(report)
         return Ranking([Candidate(unchanged, 0.0)], unchanged)
-    trials, free = Trials(report, patterns, forecaster), int(np.count_nonzero(patterns.free))
+    trials, free = Trials(report, patterns, forecaster), patterns.free_count
     if free <= ENUMERATED_CELLS[0] or (free in ENUMERATED_CELLS and 2**free * len(report.ues) <= ENUMERATED_ROWS):
-        trials.run(_shortlist(report, patterns, sketch) if sketch else patterns.every())
+        trials.run(_shortlist(trials, sketch) if sketch else patterns.every())
     else:
         _climb(trials)
     return _ranking(list(trials.tried.values()))
 
 
-def _shortlist(report: Report, patterns: Patterns, sketch: Forecaster) -> Bools:
-    """The sketch may be wrong about a protection, so breaking one only sets a pattern back."""
+def _shortlist(trials: Trials, sketch: Forecaster) -> Bools:
+    report, patterns = trials.report, trials.patterns
     muted = patterns.every()
     count = max(SHORTLIST_ROWS // len(report.ues), round(SHORTLIST_SHARE * len(muted)), 4)
-    if len(muted) <= count + 1 or report.ues.min_rate_bps.any():
+    if len(muted) <= count + 1 or np.count_nonzero(report.ues.min_rate_bps):
         return muted
     rough = sketch(muted, patterns.serving(muted))
-    protections = Protections.against(report, rough.rate_bps[0])
-    overspent = np.maximum(protections.least_total_bps / rough.rate_bps.sum(axis=1) - 1, 0)
-    setback = 3 * overspent + 0.1 * protections.starved(rough.rate_bps).any(axis=1)
-    hopes = merits(report, muted, rough.edge_bps) - setback
-    if report.mute_state_given:
-        hopes[(muted == patterns.present).all(axis=1)] = np.inf
-    return muted[np.sort(np.argsort(-hopes, kind="stable")[:count])]
+    return _hopeful(muted, rough.rate_bps, rough.edge_bps, trials.terms, count)
+
+
+@maker
+def _hopeful(muted: Bools, rate_bps: Floats, edge_bps: Floats, terms: Terms, count: int) -> Bools:
+    """The best `count`, in their order. The sketch may be wrong about a protection, so a breach only sets one back."""
+    floor_bps, least_total_bps = protections(rate_bps[0], terms.min_rate_bps, terms.min_edge_share, terms.max_mean_loss)
+    keys, order = np.zeros((len(muted), 1)), np.zeros(len(muted), np.int64)
+    for pattern in range(len(muted)):
+        total_bps, starves = 0.0, False
+        for ue in range(len(floor_bps)):
+            total_bps, starves = total_bps + rate_bps[pattern, ue], starves | (rate_bps[pattern, ue] < floor_bps[ue])
+        setback = 3 * max(least_total_bps / total_bps - 1, 0.0) + 0.1 * starves
+        stays = terms.state_given and changes(muted[pattern], terms.present) == 0
+        keys[pattern, 0] = -np.inf if stays else setback - merit(muted[pattern], edge_bps[pattern], terms)
+    sort_rows(keys, order)
+    chosen, kept, row = np.zeros(len(muted), np.bool_), np.zeros((count, muted.shape[1]), np.bool_), 0
+    for pattern in order[:count]:
+        chosen[pattern] = True
+    for pattern in range(len(muted)):
+        for cell in range(muted.shape[1] * chosen[pattern]):
+            kept[row, cell] = muted[pattern, cell]
+        row += chosen[pattern]
+    return kept
 
 
 def _climb(trials: Trials) -> None:

@@ -8,8 +8,7 @@ import numpy as np
 
 from remora.action import Action
 from remora.arrays import Bools, Floats
-from remora.coverage import covers
-from remora.efficiency import within_reach
+from remora.coverage import in_reach
 from remora.report import NONE, Report
 from remora.service.a1.shapes import Reason, SteeringPolicy, TargetPolicy
 
@@ -68,7 +67,7 @@ def restrict(report: Report, bindings: Iterable[Binding], forbid_only: Iterable[
             if rule.shall:
                 shall[ue] &= _named(report, rule.shall)
     strict = replace(report, allowed=allowed & shall)
-    reached = covers(strict).any(axis=1) if report.task == "muting" else within_reach(strict)
+    reached = in_reach(strict)
     allowed[reached] &= shall[reached]
     return replace(report, allowed=allowed, ues=replace(report.ues, min_rate_bps=min_rate_bps))
 

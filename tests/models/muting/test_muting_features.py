@@ -6,8 +6,9 @@ from scipy.special import expit
 from remora.coverage import attach
 from remora.models.muting import column, forecast
 from remora.models.muting.edge import log_edges
-from remora.models.muting.features import Scene
+from remora.models.muting.features import describe
 from remora.models.muting.patterns import Patterns
+from remora.models.muting.scene import Scene
 from remora.simulator.mimo import steering
 from support.muting_networks import MACRO, network, pico, random_report
 
@@ -16,7 +17,7 @@ PANEL = {"antennas": 64, "antenna_rows": 4, "max_layers": 8, "azimuth_deg": 30}
 
 def all_on_features(report):
     action = attach(report, report.kept_muted)
-    return Scene(report).describe(action.muted[None], action.serving[None])[0][0]
+    return describe(Scene.of(report), action.muted[None], action.serving[None])[0][0]
 
 
 def aimed(azimuth_deg, elevation_deg=-5.0, **links):
@@ -62,7 +63,7 @@ def test_a_patterns_features_do_not_depend_on_those_described_before():
         patterns = Patterns(report)
         muted = patterns.all_on | patterns.free & (rng.random((12, len(report.cells))) < 0.5)
         muted = np.vstack([patterns.covering(muted), patterns.all_on])
-        last = Scene(report).describe(muted, patterns.serving(muted))[0][-1]
+        last = describe(Scene.of(report), muted, patterns.serving(muted))[0][-1]
         np.testing.assert_allclose(last[:, : column.RIVALS], all_on_features(report)[:, : column.RIVALS], rtol=2e-3)
 
 

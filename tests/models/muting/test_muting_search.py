@@ -9,7 +9,7 @@ from remora.models.muting import search as searching
 from remora.models.muting.forecast import Forecast, rule
 from remora.models.muting.reference import optimum
 from remora.models.muting.search import COSTS_TOO_MUCH, STARVES, search
-from remora.models.muting.trials import SWITCH_MARGIN
+from remora.models.muting.verdicts import SWITCH_MARGIN
 from support.muting_networks import MACRO, network, pico
 
 

@@ -3,6 +3,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+from numba import njit
 
 from remora.action import Experience, Measurement, Outcome
 from remora.coverage import attach
@@ -13,7 +14,9 @@ from remora.models.decide import decide
 from remora.models.model import Training
 from remora.models.muting import learner
 from remora.models.muting.examples import gather
+from remora.models.muting.network import predict
 from remora.models.muting.rem_dqn import RemDqn
+from remora.models.operations import frozen
 from remora.simulator.scenario import load_scenario
 from support.muting_networks import MACRO, network, pico, random_report
 
@@ -89,12 +92,13 @@ def test_a_long_log_is_sampled_evenly_into_a_fixed_number_of_rows():
     assert 110 < np.mean([np.exp(np.nanmax(made.measured)) for made in examples]) < 190
 
 
-def test_numpy_serves_what_torch_trained():
+def test_the_compiled_network_serves_what_torch_trained():
     trained, rng = catalog.shipped("rem-dqn").network, np.random.default_rng(0)
     batch = learner.sample(gather(logged(5), 1000, rng), rng)[0]
     rows = batch.logs, batch.cell, batch.rival
-    served = trained().frozen().predict(*(each.numpy() for each in rows), batch.cells)
-    np.testing.assert_allclose(served, torch.stack(trained().predict(*rows, batch.cells)).detach(), atol=1e-4)
+    compiled = njit(lambda *arguments: predict(*arguments))
+    served = compiled(frozen(trained.weights()), *(each.numpy() for each in rows), batch.cells)
+    np.testing.assert_allclose(served, torch.stack(predict(trained.weights(), *rows, batch.cells)).detach(), atol=1e-4)
 
 
 def test_a_network_that_gives_nan_leads_to_the_fallback():
