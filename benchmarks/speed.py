@@ -74,7 +74,7 @@ def latency(folder: Path) -> str:
     with Controller(sqlite(folder, "ours"), patient=False) as ours, usual_stack(sqlite(folder, "usual")) as usual:
         for name, bodies in papers().items():
             calls = [decider(usual, bodies), decider(ours.port, bodies), decider(ours.port, bodies, feedback=True)]
-            theirs_ms, ours_ms, fed_ms = in_turns(calls, rounds=8, each=125)
+            theirs_ms, ours_ms, fed_ms = in_turns(calls, rounds=60, each=40)
             times_ms = median(theirs_ms), median(ours_ms), np.percentile(fed_ms, 99)
             rows.append([name, *(f"{ms:.2f} ms" for ms in times_ms), f"{times_ms[0] / times_ms[1]:.1f}x"])
     return markdown(["`/decide`", "Usual stack, median", "Remora, median", "Remora, p99 with feedback", "Faster"], rows)

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -18,6 +19,7 @@ LOCK_WAIT_S = 10
 POSTGRES_DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
 # `checkpoint` does this work off the hot path. SQLite's own, which waits for the disk inside a commit, is the backstop.
 CHECKPOINT_BACKSTOP_PAGES = 16_000
+CHECKPOINT, CHECKPOINT_ROUNDS, QUICK_CHECKPOINT_S = "PRAGMA wal_checkpoint(PASSIVE)", 4, 0.005
 
 
 def _parse(text: str) -> URL:
@@ -142,10 +144,20 @@ class Database:
         self.engine.dispose()
 
     def checkpoint(self) -> None:
-        """Put SQLite's committed transactions safely on the disk, holding up no writer."""
+        """Put SQLite's committed transactions safely on the disk, holding up no writer for long.
+
+        SQLite reuses its log file only if no commit came during a checkpoint, and appending costs twice as much. So
+        once a round is quick, one more runs with this process's writers held.
+        """
         if self.is_sqlite:
             with self.reading() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+                for _ in range(CHECKPOINT_ROUNDS):
+                    started_s = time.perf_counter()
+                    connection.exec_driver_sql(CHECKPOINT)
+                    if time.perf_counter() - started_s < QUICK_CHECKPOINT_S:
+                        with self._one_writer:
+                            connection.exec_driver_sql(CHECKPOINT)
+                        return
 
     def _require_ready(self) -> None:
         if not self.ready:

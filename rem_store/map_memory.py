@@ -3,6 +3,7 @@
 import threading
 from collections import Counter, OrderedDict, deque
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -18,11 +19,23 @@ MAX_BYTES = 40 * 2**20
 REPORTS_RECALLED = 32
 PASSING_LAYOUTS_A_SYNC = 4
 SPOTS_A_NETWORK = 2**19  # 40 MB.
-LAYERS_A_TRANSACTION, BYTES_A_TRANSACTION = 64, 2**18  # Few enough that SQLite's one writer is soon free again.
+LAYERS_A_TRANSACTION, BYTES_A_TRANSACTION = 16, 2**16  # Few enough that SQLite's one writer is soon free again.
 
 
 class Layer:
-    __slots__ = ("has_angles", "id", "loaded", "lock", "reports", "spots", "unsaved", "version", "visits", "waking")
+    __slots__ = (
+        "has_angles",
+        "id",
+        "loaded",
+        "lock",
+        "reports",
+        "saved_in",
+        "spots",
+        "unsaved",
+        "version",
+        "visits",
+        "waking",
+    )
 
     def __init__(self, id_: LayerId, cells: int) -> None:
         self.id = id_
@@ -33,6 +46,7 @@ class Layer:
         self.has_angles = False
         self.loaded = False  # Whether the stored chunks are followed. A layer that fills no link need not.
         self.version = self.visits = 0
+        self.saved_in = 0  # The number of the last sync that stored it.
         self.reports: deque[int] = deque(maxlen=REPORTS_RECALLED)  # Those in which the cell was on, latest first.
         self.waking = Waking()
 
@@ -99,7 +113,7 @@ class MapMemory:
         self._layers: OrderedDict[LayerId, Layer] = OrderedDict()
         self._lock = threading.Lock()  # Never held across a query.
         self._exchanging = threading.Lock()
-        self._links_since_trim = 0
+        self._links_since_trim = self._syncs = 0
 
     def get(self, ids: Sequence[LayerId], links: int = 0) -> list[Layer]:
         """`links` is how many the caller may add, which says when to weigh the memory again."""
@@ -128,10 +142,12 @@ class MapMemory:
             with self._lock:
                 self._trim(keep=len(layers))
 
-    def sync(self) -> None:
+    def sync(self, most_layers: int | None = None) -> None:
+        """With a bound, the layers that were stored longest ago go first."""
         with self._lock:
             layers = list(self._layers.values())
-        unsaved = _worth_saving(layers)
+        unsaved = sorted(_worth_saving(layers), key=attrgetter("saved_in"))[:most_layers]
+        self._syncs += 1
         while unsaved:
             with self._exchanging:
                 self._push_some(unsaved)
@@ -143,7 +159,7 @@ class MapMemory:
         new, size = {}, 0
         while unsaved and len(layers) < LAYERS_A_TRANSACTION and size < BYTES_A_TRANSACTION:
             layers.append(layer := unsaved.pop())
-            new[layer.id] = layer.take_unsaved()
+            new[layer.id], layer.saved_in = layer.take_unsaved(), self._syncs
             size += len(new[layer.id].packed)
         try:
             with self._database.writing() as connection:

@@ -16,16 +16,17 @@ from numpy.typing import NDArray
 
 from remora.action import Action, Candidate, Measurement, Outcome
 from remora.contract import DecideRequest, Source
+from remora.decoding import decode_clean
 from remora.reading import read_report
-from remora.report import Report
+from remora.report import LINK_FIELDS, Report
 
 FORMAT = 1
-COMPLETED = ("path_loss_db", "doubt_db", "azimuth_deg", "elevation_deg", "allowed", "wake")
+COMPLETED = (*LINK_FIELDS, "wake")
 
 _codecs = threading.local()  # A zstandard context serves one thread.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Record:
     """All that the controller knows of a decision as it answers. Actions follow the order of the request."""
 
@@ -69,6 +70,8 @@ def _dumps(value: Any) -> bytes:
 
 def _changes(reported: Report, seen: Report) -> dict[str, Any]:
     """For each array that differs: the steps between the flat places that do, and the values there."""
+    if seen is reported:
+        return {}
     pairs = [(name, getattr(reported, name), getattr(seen, name)) for name in COMPLETED]
     changes = {}
     for name, before, after in (*pairs, ("min_rate_bps", reported.ues.min_rate_bps, seen.ues.min_rate_bps)):
@@ -111,7 +114,8 @@ def unpack_record(blob: bytes) -> tuple[bytes, bytes, dict[str, Any]]:
 
 
 def unpack_report(request: bytes, details: dict[str, Any]) -> Report:
-    report, seen = read_report(DecideRequest.model_validate_json(request)), details["seen"]
+    report = read_report(decode_clean(DecideRequest, request) or DecideRequest.model_validate_json(request))
+    seen = details["seen"]
     arrays: dict[str, Any] = {name: _changed(getattr(report, name), *seen[name]) for name in COMPLETED if name in seen}
     if "min_rate_bps" in seen:
         arrays["ues"] = replace(report.ues, min_rate_bps=_changed(report.ues.min_rate_bps, *seen["min_rate_bps"]))

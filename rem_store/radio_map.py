@@ -38,9 +38,9 @@ class RadioMap:
             visit.load()
         return visit.complete()
 
-    def sync(self) -> None:
+    def sync(self, most_layers: int | None = None) -> None:
         """Store what was observed here, and pick up what other replicas and imports stored."""
-        self._memory.sync()
+        self._memory.sync(most_layers)
 
 
 class Visit:
@@ -48,6 +48,7 @@ class Visit:
 
     def __init__(self, radio_map: RadioMap, layers: list[Layer], report: Report) -> None:
         self._map, self._layers, self._report = radio_map, layers, report
+        self._now_s = radio_map._clock()
         self._position_m = np.ascontiguousarray(report.ues.position_m)
         loss_db, azimuth_deg, elevation_deg = map(
             np.ascontiguousarray, (report.path_loss_db, report.azimuth_deg, report.elevation_deg)
@@ -69,13 +70,14 @@ class Visit:
         self._map._memory.load(self._layers)
 
     def complete(self) -> Report:
-        """The report with its gaps filled. The map then learns the links that were reported, and only those."""
-        now_s = self._map._clock()
-        completed = self._filled(now_s)
-        self._observe(now_s)
+        """Both of the next two."""
+        completed = self.filled()
+        self.observe()
         return completed
 
-    def _filled(self, now_s: float) -> Report:
+    def filled(self) -> Report:
+        """The report with its gaps filled."""
+        now_s = self._now_s
         report = self._report
         aims = [
             bool(bits & self._aim) and layer.has_angles for layer, bits in zip(self._layers, self._bits, strict=True)
@@ -111,8 +113,9 @@ class Visit:
         serials, ids = tuple(self._layers[cell].reports), [layer.id for layer in self._layers]
         return self._map._recent.recall(serials, self._report, ids, cell, self._open[:, cell].nonzero()[0], now_s)
 
-    def _observe(self, now_s: float) -> None:
-        report, layers = self._report, self._layers
+    def observe(self) -> None:
+        """The map learns the links that were reported, and only those."""
+        report, layers, now_s = self._report, self._layers, self._now_s
         if not len(report.ues):
             return
         links = report.path_loss_db, report.azimuth_deg, report.elevation_deg

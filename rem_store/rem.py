@@ -43,10 +43,10 @@ class Rem:
 
         return RadioMap(self.database)
 
-    def sync(self) -> None:
+    def sync(self, most_layers: int | None = None) -> None:
         """A controller calls this every few seconds, off its hot path."""
         if "map" in vars(self):
-            self.map.sync()
+            self.map.sync(most_layers)
         self.database.checkpoint()
 
     def close(self) -> None:

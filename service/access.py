@@ -1,6 +1,7 @@
 """Who may call: the token, and the checks that keep another site's page out of a controller on loopback."""
 
 import hmac
+from functools import lru_cache
 
 from starlette.datastructures import QueryParams
 from starlette.requests import cookie_parser
@@ -33,7 +34,7 @@ class Access:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
         opens_page = method == "GET" and path in PAGES
         if self._token is None:
-            if not is_loopback(_host_name(headers.get("host", ""))):  # Another site's name, rebound to this machine.
+            if not _names_loopback(headers.get("host", "")):  # Another site's name, rebound to this machine.
                 return refusal(path, 403, "without a token, call the controller as localhost or 127.0.0.1")
         elif opens_page and _same(QueryParams(scope["query_string"]).get("token", ""), self._token):
             return self._sign_in(path, secure=scope["scheme"] == "https")
@@ -64,8 +65,9 @@ def _same(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(), secret.encode())
 
 
-def _host_name(host: str) -> str:
-    return (host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]).lower()
+@lru_cache(maxsize=8)
+def _names_loopback(host: str) -> bool:
+    return is_loopback((host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]).lower())
 
 
 def _from_another_site(headers: dict[str, str]) -> bool:

@@ -17,10 +17,15 @@ class Admission:
     """Belongs to the event loop."""
 
     def __init__(self, places: int) -> None:
-        self._free_places = places
+        self._places = self._free_places = places
         self._free_bytes = HELD_BYTES
         self._turns_left = TURNS_A_ROUND
         self._line: deque[asyncio.Future[None]] = deque()
+
+    @property
+    def alone(self) -> bool:
+        """For a request with a place: whether it is the only one, and the first of this round of the loop."""
+        return self._free_places == self._places - 1 and self._turns_left >= TURNS_A_ROUND - 1
 
     @contextmanager
     def place(self) -> Iterator[Callable[[int], None]]:

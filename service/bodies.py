@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails, from_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from remora.decoding import decode_clean
 from remora.errors import BadInput
 from remora.limits import MAX_BODY_BYTES, MAX_CELLS, MAX_ID_LENGTH, MAX_UES
 from remora.service.refusals import Fault
@@ -42,12 +43,16 @@ async def read_bytes(
     request: Request, most: int = MAX_BODY_BYTES, grow_to: Callable[[int], None] = lambda size_bytes: None
 ) -> bytes:
     """Past the limit the refusal is quick, whether the length is declared or the body comes in chunks."""
-    chunks, size = [], 0
-    if int(request.headers.get("content-length", 0)) > most:
+    chunks, size, more = [], 0, True
+    if int(dict(request.scope["headers"]).get(b"content-length", 0)) > most:
         raise _too_large(most, "bytes")
     try:
         async with asyncio.timeout(UPLOAD_WAIT_S):
-            async for chunk in request.stream():
+            while more:
+                message = await request.receive()
+                if message["type"] == "http.disconnect":
+                    raise ClientDisconnect
+                chunk, more = message.get("body", b""), message.get("more_body", False)
                 size += len(chunk)
                 if size > most:
                     raise _too_large(most, "bytes")
@@ -58,9 +63,14 @@ async def read_bytes(
     return b"".join(chunks)
 
 
-def parse(shape: type[Parsed], body: bytes) -> Parsed:
+def parse_report(shape: type[Parsed], body: bytes) -> Parsed:
+    """For the two hot calls. The result has the fields of `shape`, but may lack its methods."""
     if len(body) > MAX_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
         raise _too_large(MAX_VALUES, "values")
+    return decode_clean(shape, body) or parse(shape, body)
+
+
+def parse(shape: type[Parsed], body: bytes) -> Parsed:
     try:
         plain = from_json(body)  # It reads NaN and Infinity, as Python clients write them.
     except ValueError as error:

@@ -1,5 +1,6 @@
 """From a request's bytes to its answer, which leaves once its row is committed."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,13 +19,12 @@ from remora.reading import read_report
 from remora.rem_store.errors import Unavailable
 from remora.rem_store.log import feedback_conflict, stored_answer
 from remora.rem_store.packing import Record
-from remora.rem_store.radio_map import Visit
 from remora.rem_store.rem import Rem
 from remora.rem_store.rows import Row, decision_row, feedback_row, new_decision_id
 from remora.report import Report
 from remora.service.a1.book import PolicyBook
 from remora.service.admission import Admission
-from remora.service.bodies import parse
+from remora.service.bodies import parse_report
 from remora.service.journal import Journal
 from remora.service.lanes import Lane, Lanes, Result, ends_within, run
 from remora.service.logs import log
@@ -51,7 +51,7 @@ class Call:
 
     @classmethod
     def read(cls, body: bytes, started_s: float) -> "Call":
-        request = parse(DecideRequest, body)
+        request = parse_report(DecideRequest, body)
         return cls(body, request.network, request.request_id, request.model, read_report(request), started_s)
 
 
@@ -84,25 +84,28 @@ class Controller:
             except Unavailable:
                 call.warnings.append("the stored map could not be read: links come from this controller's memory alone")
         lane = self._lanes.for_network(len(call.report.cells), len(call.report.ues))
-        answer, row = await run(lane, self.answer, call, visit, model)
+        answer, row = await run(lane, self.answer, call, visit.complete if lane else visit.filled, model)
+        afterwards = asyncio.get_running_loop().call_soon  # With a quick commit, once the answer has left.
+        if lane is None:
+            afterwards(visit.observe)
 
         earlier, logged = self.journal.unlogged_twin(row), False
         if earlier is None:
             try:
-                earlier, logged = await self.journal.commit(row), True
+                earlier, logged = await self.journal.commit(row, self.admission.alone), True
             except Unavailable:
                 self.metrics.unlogged.labels(call.report.task).inc()
         if earlier is None:
-            self._count(call, answer)
+            afterwards(self._count, call, answer)
             answer_json = row["answer"]
         else:
             answer_json = await run(self._lanes.for_body(len(body)), stored_answer, earlier, body)
         return answer_json if logged else orjson.dumps(orjson.loads(answer_json) | {"logged": False})
 
-    def answer(self, call: Call, visit: Visit, model: Model | None) -> tuple[dict[str, Any], Row]:
-        """All the computing of a decision."""
+    def answer(self, call: Call, look: Callable[[], Report], model: Model | None) -> tuple[dict[str, Any], Row]:
+        """All the computing of a decision. `look` gives the report with what the map adds."""
         choose = partial(decide, model=model, explore=self.settings.explore, rng=self._rng)
-        seen, decision, breaches = self.policies.decide(visit.complete(), choose, model)
+        seen, decision, breaches = self.policies.decide(look(), choose, model)
         answer = {"decision_id": new_decision_id(), **write_decision(seen, decision), "logged": True}
         answer["warnings"] += [*call.warnings, *breaches]
         if not self.policies.loaded:
@@ -132,7 +135,7 @@ class Controller:
         return answer, decision_row(record) | {"answer": record.answer}
 
     async def feedback(self, body: bytes) -> dict[str, Any]:
-        feedback = await run(self._lanes.for_body(len(body)), parse, Feedback, body)
+        feedback = await run(self._lanes.for_body(len(body)), parse_report, Feedback, body)
         if self.journal.trouble or self.journal.holds(feedback.decision_id):
             raise Unavailable("the database is not taking writes")
         return {"decision_id": feedback.decision_id, "reward": await self.query(self._store_feedback, feedback)}

@@ -9,7 +9,7 @@ import asyncio
 import math
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import islice
 
@@ -17,7 +17,7 @@ from remora.rem_store.errors import Unavailable
 from remora.rem_store.log import DecisionLog
 from remora.rem_store.rows import BLANK_ROW, Row
 from remora.rem_store.stored import Stored
-from remora.service.lanes import ends_within
+from remora.service.lanes import Worker, ends_within
 from remora.service.logs import log
 from remora.service.metrics import Metrics
 
@@ -25,7 +25,10 @@ BACKLOG_BYTES = 16 * 2**20  # Ours: a few thousand of decisions at the papers' s
 ROW_OVERHEAD_BYTES = 2_000
 BACKLOG_ROWS_AT_ONCE = 16  # Few, so that catching up holds up no new decision.
 RETRY_S = 0.25
+AT_ONCE_S = 0.002  # Ours: about as long as a small decision keeps the event loop.
 SLOWEST_BYTES_PER_S = 10e6  # Ours: large rows get more time.
+
+Writing = Future[list[Stored | None]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Journal:
         self._decisions = decisions
         self._metrics = metrics
         self.wait_s = wait_s
-        self._writer = ThreadPoolExecutor(1, thread_name_prefix="journal")
+        self._writer = Worker("journal")
         self._waiting: list[Entry] = []
         self._backlog: dict[str | tuple[str, str], Entry] = {}
         self._backlog_bytes = 0
@@ -55,15 +58,25 @@ class Journal:
         self.trouble: str | None = None  # Why the last transaction did not end well.
         self.committed_at_s = -math.inf
 
-    async def commit(self, row: Row) -> Stored | None:
-        """None once the row is committed, or the earlier decision with its `request_id`. Raises `Unavailable`."""
+    async def commit(self, row: Row, alone: bool) -> Stored | None:
+        """None once the row is committed, or the earlier decision with its `request_id`. Raises `Unavailable`.
+
+        For a request that is `alone`, the event loop stands still a moment: to leave it and be woken again would take
+        as long as the commit does.
+        """
+        idle, started = self._pump is None or self._pump.done(), None
+        if alone and idle and not self.trouble:
+            started = self._writer.submit(self._decisions.write, [row], wait_s=AT_ONCE_S)
+            if started.done() and not started.exception():
+                self.committed_at_s = time.perf_counter()
+                return started.result()[0]
         entry = Entry(row, asyncio.get_running_loop().create_future())
         if self.trouble:
             self._set_aside([entry])
-        else:
+        elif not started:
             self._waiting.append(entry)
-        if self._pump is None or self._pump.done():
-            self._pump = asyncio.create_task(self._write_all())
+        if idle:
+            self._pump = asyncio.create_task(self._write_all((entry, started) if started else None))
         return await entry.answered
 
     def unlogged_twin(self, row: Row) -> Stored | None:
@@ -81,38 +94,38 @@ class Journal:
         if self._backlog:
             log.error("unlogged decisions are lost at exit", decisions=len(self._backlog))
 
-    async def _write_all(self) -> None:
+    async def _write_all(self, started: tuple[Entry, Writing] | None) -> None:
+        if started:
+            await self._settle([started[0]], [started[0]], started[1])
         while self._waiting or self._backlog:
             fresh, self._waiting = self._waiting, []
             batch = [*islice(self._backlog.values(), BACKLOG_ROWS_AT_ONCE), *fresh]
-            try:
-                results = await self._write(batch, fresh)
-            except Unavailable as error:
-                self.give_up(str(error), fresh)
-                await asyncio.sleep(RETRY_S)
-                continue
-            except Exception:  # The rows themselves are at fault, and would fail for ever.
-                log.exception("decisions could not be stored", decisions=len(batch))
-                self._metrics.lost.inc(len(batch))
-                self._set_aside(fresh)
-                results = [None] * len(batch)
-            for entry, earlier in zip(batch, results, strict=True):
-                if not entry.answered.done():
-                    entry.answered.set_result(earlier)
-                elif self._backlog.get(_key(entry.row)) is entry:
-                    self._backlog_bytes -= self._backlog.pop(_key(entry.row)).size_bytes
-            self.committed_at_s = time.perf_counter()
-            if self.trouble:
-                self.trouble = None
-                log.info("logging has resumed")
+            await self._settle(batch, fresh, self._writer.submit(self._decisions.write, [entry.row for entry in batch]))
 
-    async def _write(self, batch: list[Entry], fresh: list[Entry]) -> list[Stored | None]:
-        writing = self._writer.submit(self._decisions.write, [entry.row for entry in batch])
-        extra_s = sum(entry.size_bytes for entry in batch) / SLOWEST_BYTES_PER_S
-        if await ends_within(writing, self.wait_s + extra_s):
-            return writing.result()
-        self.give_up("the database is not answering", fresh)
-        return await asyncio.wrap_future(writing)
+    async def _settle(self, batch: list[Entry], fresh: list[Entry], writing: Writing) -> None:
+        try:
+            extra_s = sum(entry.size_bytes for entry in batch) / SLOWEST_BYTES_PER_S
+            if not await ends_within(writing, self.wait_s + extra_s):
+                self.give_up("the database is not answering", fresh)
+                await asyncio.wrap_future(writing)
+            results = writing.result()
+        except Unavailable as error:
+            self.give_up(str(error), fresh)
+            return await asyncio.sleep(RETRY_S)
+        except Exception:  # The rows themselves are at fault, and would fail for ever.
+            log.exception("decisions could not be stored", decisions=len(batch))
+            self._metrics.lost.inc(len(batch))
+            self._set_aside(fresh)
+            results = [None] * len(batch)
+        for entry, earlier in zip(batch, results, strict=True):
+            if not entry.answered.done():
+                entry.answered.set_result(earlier)
+            elif self._backlog.get(_key(entry.row)) is entry:
+                self._backlog_bytes -= self._backlog.pop(_key(entry.row)).size_bytes
+        self.committed_at_s = time.perf_counter()
+        if self.trouble:
+            self.trouble = None
+            log.info("logging has resumed")
 
     def give_up(self, cause: str, fresh: Sequence[Entry] = ()) -> None:
         """Let no answer wait until a transaction has ended well."""

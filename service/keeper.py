@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import product
 from typing import get_args
 
 import orjson
 
 from remora.contract import Task
+from remora.limits import MAX_CELLS
 from remora.rem_store.errors import Unavailable, Unusable
 from remora.rem_store.radio_map import RadioMap
 from remora.service.controller import Call, Controller
@@ -19,6 +21,7 @@ from remora.service.logs import log
 
 POLL_S = 1.0  # Ours: promotions and policies reach every replica within a few of these.
 SYNC_S = 2.0  # Ours: storing the map and syncing SQLite each hold up a commit or two.
+LAYERS_A_SYNC = MAX_CELLS  # Ours: so that storing very many small maps does not slow the decisions.
 FIRST_POLL_S = 2.0  # Ours: a database that hangs at start delays readiness by no more.
 OPEN_CONNECTIONS = 6
 WARM_UP_SIZES = ((3, 5), (12, 40))  # Cells and UEs: small networks are enumerated, larger ones searched.
@@ -57,7 +60,7 @@ class Keeper:
             request = street(task, cells, ues)
             for model in (controller.roster.active("", task)[0], None):
                 call = Call.read(orjson.dumps(request), time.perf_counter())
-                controller.answer(call, scratch.visit("", call.report), model)
+                controller.answer(call, scratch.visit("", call.report).complete, model)
                 request["ues"][0].pop("path_loss_db", None)  # The second round asks the map.
 
     def _warm_up(self) -> None:
@@ -101,7 +104,7 @@ class Keeper:
         while not stopping:
             stopping = self._stopping.wait(SYNC_S)
             if self._controller.rem.database.ready:
-                self._attempt("map", self._controller.rem.sync)
+                self._attempt("map", partial(self._controller.rem.sync, None if stopping else LAYERS_A_SYNC))
 
     def _attempt(self, chore: str, work: Callable[[], None]) -> None:
         """Logs a trouble when it begins and when it ends."""

@@ -15,7 +15,7 @@ from remora.jobs.files.columns import BY_CELL, LOG_FIELDS, NUMBERED, read_mappin
 from remora.jobs.files.frame import Frame, Pair, position_fields, read_origin
 from remora.jobs.files.tables import Columns, Row, Spelling, Table
 from remora.jobs.files.values import Skip, identifier, number, time_s
-from remora.reading import PATH_LOSS_RANGE_DB, RSRP_RANGE_DBM, SENTINELS
+from remora.links import PATH_LOSS_RANGE_DB, RSRP_RANGE_DBM, SENTINELS
 
 LOG_SENTINELS = (*SENTINELS, -999.0, -9999.0, 999.0, 9999.0, -32768.0, 32767.0, 65535.0, -2147483648.0)
 NO_ANGLES = (math.nan, math.nan)
