@@ -48,7 +48,7 @@ def _compiled(function: Function, options: Options, **more: Any) -> Any:
     return njit(**options | more)(function)
 
 
-def cached(function: Function, options: Options) -> Any:
+def _cached(function: Function, options: Options) -> Any:
     """Compiled at its first call, and kept on disk."""
     compiled = _compiled(function, options, cache=True)
     # Numba watches only the function's own file, and after an upgrade would run stale copies of what that calls.
@@ -58,12 +58,17 @@ def cached(function: Function, options: Options) -> Any:
 
 def kernel(function: Function) -> Function:
     """A compiled function that Python may call. It cannot make arrays."""
-    return cached(function, PLAIN)
+    return _cached(function, PLAIN)
+
+
+def fast_maker(function: Function) -> Function:
+    """A maker that meets no NaN or infinity, and whose arithmetic may be reordered for SIMD."""
+    return _cached(function, ALLOCATING | {"fastmath": True})
 
 
 def maker(function: Function) -> Function:
     """A kernel that may make arrays."""
-    return cached(function, ALLOCATING)
+    return _cached(function, ALLOCATING)
 
 
 def inner(function: Function) -> Function:
@@ -82,5 +87,5 @@ def inlined(function: Function) -> Function:
 
 
 def vectorised(function: Function) -> Function:
-    """An inner function that meets no NaN or infinity, and whose arithmetic may be reordered for SIMD."""
+    """An inner function with the arithmetic of a `fast_maker`."""
     return _compiled(function, INNER, fastmath=True)

@@ -11,6 +11,7 @@ Source = Literal["model", "exploration", "fallback"]
 UnmetReason = Literal["no_links", "out_of_coverage", "no_capacity"]
 
 MIN_BANDWIDTH_HZ = 10e3
+NO_NUL = r"^[^\x00]*$"  # PostgreSQL cannot store it in text.
 
 
 def _integer_as_text(value: Any) -> Any:
@@ -23,8 +24,7 @@ def _in_hertz(bandwidth_hz: float) -> float:
     return bandwidth_hz
 
 
-# PostgreSQL cannot store NUL in text.
-Text = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH, pattern=r"^[^\x00]*$")]
+Text = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH, pattern=NO_NUL)]
 Id = Annotated[Text, BeforeValidator(_integer_as_text, json_schema_input_type=Text | int)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Metres = Annotated[Number, Field(ge=-1e8, le=1e8)]

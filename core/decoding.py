@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal, TypeVar, Union
 import msgspec
 from pydantic import BaseModel
 
+from remora.contract import NO_NUL
+
 Shape = TypeVar("Shape", bound=BaseModel)
 
 KINDS: dict[str, Any] = {"string": str, "number": float, "integer": int, "boolean": bool, "null": None}
@@ -27,6 +29,8 @@ NOT_BOUNDS = {"type", "title", "description", "default", "items", "additionalPro
 
 def decode_clean(shape: type[Shape], body: bytes) -> Shape | None:
     """An object with the fields of `shape` and none of its methods; or None, for pydantic to look at the body."""
+    if b"\\" in body and b"\\u0000" in body:  # JSON's only way to write NUL. One search spares one for each id.
+        return None
     try:
         return _decoder(shape).decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -58,6 +62,8 @@ def _type(node: dict[str, Any], shapes: dict[str, Any]) -> Any:
     elif node["type"] == "object":
         kind = dict[str, _type(node["additionalProperties"], shapes)]  # type: ignore[misc]
     bounds = {BOUNDS[key]: value for key, value in node.items() if key not in NOT_BOUNDS}  # An unknown one must fail.
+    if bounds.get("pattern") == NO_NUL:
+        del bounds["pattern"]
     return Annotated[kind, msgspec.Meta(**bounds)] if bounds else kind
 
 

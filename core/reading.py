@@ -1,7 +1,9 @@
 """From a request to a `Report`, with the checks that span fields."""
 
 from collections.abc import Mapping, Sequence
-from math import inf, nan
+from itertools import chain
+from math import inf, isnan
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -59,12 +61,13 @@ def places(ids: Sequence[str], name: str) -> dict[str, int]:
 
 
 def _positions(entries: Sequence[Any], name: str) -> Floats:
-    x_m, y_m = [entry.x_m for entry in entries], [entry.y_m for entry in entries]
-    if None in x_m or None in y_m:
-        for i, (x, y) in enumerate(zip(x_m, y_m, strict=True)):
-            if (x is None) != (y is None):
+    flat = chain.from_iterable(map(attrgetter("x_m", "y_m"), entries))
+    position_m = np.fromiter(flat, np.float64, 2 * len(entries))  # None becomes NaN.
+    if isnan(position_m.dot(position_m)):
+        for i, entry in enumerate(entries):
+            if (entry.x_m is None) != (entry.y_m is None):
                 raise BadInput((name, i), "half a position: give both `x_m` and `y_m`, or neither")
-    return np.array((x_m, y_m), np.float64).T.copy()
+    return position_m.reshape(-1, 2)
 
 
 def _read_cells(request: DecideRequest) -> Cells:
@@ -93,7 +96,7 @@ def _read_cells(request: DecideRequest) -> Cells:
         antennas=np.array([cell.antennas for cell in cells], np.int64),
         max_layers=np.array([min(cell.max_layers, cell.antennas) for cell in cells], np.int64),
         antenna_rows=np.array([cell.antenna_rows or NONE for cell in cells], np.int64),
-        azimuth_deg=np.array([cell.azimuth_deg for cell in cells], np.float64),  # None becomes NaN.
+        azimuth_deg=np.array([cell.azimuth_deg for cell in cells], np.float64),
         operating_power_w=np.array([cell.operating_power_w for cell in cells], np.float64),
         backhaul_bps=np.array([inf if cell.backhaul_bps is None else cell.backhaul_bps for cell in cells], np.float64),
         max_ues=np.array([MAX_UES if cell.max_ues is None else cell.max_ues for cell in cells], np.int64),
@@ -105,9 +108,11 @@ def _read_ues(request: DecideRequest, column: dict[str, int], subchannels: int) 
     ues = request.ues
     ids = [ue.id for ue in ues]
     places(ids, "ues")
-    serving = [NONE if ue.serving_cell is None else column.get(ue.serving_cell) for ue in ues]
-    if None in serving:
-        raise unknown_cell(("ues", serving.index(None), "serving_cell"), str(ues[serving.index(None)].serving_cell))
+    try:
+        serving = [NONE if ue.serving_cell is None else column[ue.serving_cell] for ue in ues]
+    except KeyError as error:
+        place = [ue.serving_cell for ue in ues].index(error.args[0])
+        raise unknown_cell(("ues", place, "serving_cell"), error.args[0]) from None
     subchannel, min_rate_bps = [NONE] * len(ues), [0.0] * len(ues)
     if request.task == "association":
         subchannel = [NONE if ue.subchannel is None else ue.subchannel for ue in ues]
@@ -119,8 +124,8 @@ def _read_ues(request: DecideRequest, column: dict[str, int], subchannels: int) 
         ids=ids,
         ran_ids=[ue.ran_ue_id or ue.id for ue in ues],
         position_m=_positions(ues, "ues"),
-        serving=np.array(serving, np.int64),
-        min_rate_bps=np.array(min_rate_bps, np.float64),
-        subchannel=np.array(subchannel, np.int64),
-        throughput_bps=np.array([nan if ue.throughput_bps is None else ue.throughput_bps for ue in ues], np.float64),
+        serving=np.fromiter(serving, np.int64, len(ues)),
+        min_rate_bps=np.fromiter(min_rate_bps, np.float64, len(ues)),
+        subchannel=np.fromiter(subchannel, np.int64, len(ues)),
+        throughput_bps=np.fromiter([ue.throughput_bps for ue in ues], np.float64, len(ues)),
     )

@@ -3,10 +3,10 @@
 import threading
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from remora.arrays import Floats
+from remora.compiled import inlined, inner, kernel, maker
 
 # A spot's columns. HEARD and MISSED weigh the reports there with and without the link. The angles are the latest.
 X_M, Y_M, HEARD, MISSED, LOSS_DB, VARIANCE_DB2, AZIMUTH_DEG, ELEVATION_DEG = range(8)
@@ -119,12 +119,12 @@ def _room(spots: int) -> tuple[Floats, Index, Index]:
 _NO_ROOM = _room(0)
 
 
-@njit(cache=True, nogil=True)
+@inlined
 def _slot(heads: Index, bucket_x: int, bucket_y: int) -> int:
     return ((bucket_x * 73_856_093 + bucket_y * 19_349_663) * 2_654_435_761 >> 20) & (len(heads) - 1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add(
     spots: Floats, heads: Index, next_: Index, count: int, square_m: float, rows: Floats
 ) -> tuple[int, int, float]:
@@ -148,7 +148,7 @@ def _add(
     return len(rows), count, links
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _merge(spot: Floats, new: Floats) -> None:
     weight = spot[HEARD] + spot[MISSED] + new[HEARD] + new[MISSED]
     for axis in (X_M, Y_M):
@@ -163,7 +163,7 @@ def _merge(spot: Floats, new: Floats) -> None:
     spot[HEARD], spot[MISSED] = kept * (spot[HEARD] + new[HEARD]), kept * (spot[MISSED] + new[MISSED])
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _nearest(
     spots: Floats, heads: Index, next_: Index, bucket_m: float, x: float, y: float, reach_m: float, best: Floats
 ) -> int:
@@ -200,7 +200,7 @@ def _nearest(
     return found
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _likeliest_aim(spots: Floats, best: Floats, found: int) -> int:
     """The spot whose azimuth most of those nearby share, or −1. Angles jump between streets: a mean would be wrong."""
     chosen, least = -1, np.inf
@@ -217,7 +217,7 @@ def _likeliest_aim(spots: Floats, best: Floats, found: int) -> int:
     return chosen
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _carried(spot: Floats, east_m: float, north_m: float, cell_x: float, cell_y: float) -> tuple[float, float]:
     """A spot's angles for a UE nearby, which is so far from the cell. A direct ray turns with the UE; others do not."""
     spot_east_m, spot_north_m = spot[X_M] - cell_x, spot[Y_M] - cell_y
@@ -230,7 +230,7 @@ def _carried(spot: Floats, east_m: float, north_m: float, cell_x: float, cell_y:
     return np.rint(10 * azimuth_deg) / 10, np.rint(10 * np.degrees(np.arctan2(drop_m, np.hypot(east_m, north_m)))) / 10
 
 
-@njit(cache=True, nogil=True)
+@maker
 def _estimate(
     spots: Floats, heads: Index, next_: Index, square_m: float, position_m: Floats, cell_x: float, cell_y: float
 ) -> Floats:

@@ -1,16 +1,16 @@
 """The map's passes over a report's links. At a small network's size, NumPy's calls would cost more than the work."""
 
 import numpy as np
-from numba import njit
 
 from remora.arrays import Bools, Floats, Ints
+from remora.compiled import kernel, maker
 from remora.rem_store.spots import AZIMUTH_DEG, COLUMNS, ELEVATION_DEG, HEARD, LOSS_DB, MISSED, X_M, Y_M
 
 # What `survey` says of a cell, as bits.
 ANY_HEARD, ANY_AIMED, ANY_OPEN, MAP_MAY_FILL, MAP_MAY_AIM = 1, 2, 4, 8, 16
 
 
-@njit(cache=True, nogil=True)
+@maker
 def survey(
     position_m: Floats, loss_db: Floats, azimuth_deg: Floats, elevation_deg: Floats, muted: Bools, antennas: Ints
 ) -> tuple[Floats, Bools, Ints]:
@@ -42,7 +42,7 @@ def survey(
     return rows if kept == ues else rows[:, :kept].copy(), is_open, bits
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def fill(links: Floats, cell: int, is_open: Bools, told: Floats, aim: bool) -> int:
     """Writes estimates [4, ue] into a cell's open `links` [4, ue, cell] and closes them. Returns how many stay open.
 

@@ -5,15 +5,15 @@ Hᴴ (H Hᴴ + K I)⁻¹, each scaled to power 1 / K. What any UE receives of th
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from remora.arrays import Ints, Singles
+from remora.compiled import fast_maker
 
 Complexes = NDArray[np.complex64]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@fast_maker
 def rzf_sinr(
     gram: Complexes, link: Ints, noise: Singles, chosen: Ints, starts: Ints, work: Singles, sinr: Singles
 ) -> None:

@@ -6,15 +6,15 @@ selection), until its layers are full. It expects the other cells' mean interfer
 """
 
 import numpy as np
-from numba import njit
 
 from remora.arrays import Floats, Ints, Singles
+from remora.compiled import fast_maker
 from remora.simulator.rzf import Complexes, rzf_sinr
 
 LEAST_SNR = 1e-2  # Ours: nothing is sent to a UE on a subband where its beam would be 20 dB below the noise.
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@fast_maker
 def select(
     gram: Complexes, link: Ints, queue: Ints, layers: int, orthogonality: float, factor: Complexes, chosen: Ints
 ) -> int:
@@ -41,7 +41,7 @@ def select(
     return taken
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@fast_maker
 def schedule(
     gram: Complexes,
     link: Ints,

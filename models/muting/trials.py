@@ -32,6 +32,11 @@ class Trial(NamedTuple):
         return Action(self.muted, self.serving)
 
 
+def _keys(muted: Bools) -> list[bytes]:
+    flat, cells = muted.tobytes(), muted.shape[1]
+    return [flat[start : start + cells] for start in range(0, len(flat), cells)]
+
+
 class Trials:
     def __init__(self, report: Report, patterns: Patterns, forecaster: Forecaster) -> None:
         self.report, self.patterns, self._forecaster = report, patterns, forecaster
@@ -45,21 +50,21 @@ class Trials:
 
     def run(self, muted: Bools) -> list[Trial]:
         """Those of the patterns [pattern, cell] that cut nobody off. Each is forecast once, and all-on first."""
-        asked = {row.tobytes(): row for row in self.patterns.covering(muted)}
-        all_on = {self.patterns.all_on.tobytes(): self.patterns.all_on}
-        rows = [row for key, row in (all_on | asked).items() if key not in self.tried]
+        asked = _keys(self.patterns.covering(muted))
+        fresh = [key for key in dict.fromkeys([self.patterns.all_on.tobytes(), *asked]) if key not in self.tried]
         step = max(1, ROWS_AT_ONCE // len(self.report.ues))
-        for start in range(0, len(rows), step):
-            self._judge(np.array(rows[start : start + step]))
+        for start in range(0, len(fresh), step):
+            self._judge(fresh[start : start + step])
         return [self.tried[key] for key in asked]
 
-    def _judge(self, muted: Bools) -> None:
+    def _judge(self, keys: list[bytes]) -> None:
+        muted = np.ndarray((len(keys), len(keys[0])), np.bool_, bytearray().join(keys))
         serving = self.patterns.serving(muted)
         rate_bps, low_bps, edge_bps = self._forecaster(muted, serving)
         if not self.tried:
             self._all_on = serving[0], rate_bps[0], edge_bps[0]
         verdicts = judge(muted, serving, rate_bps, low_bps, edge_bps, *self._all_on, self.terms).tolist()
-        for pattern, cells, rates, verdict in zip(muted, serving, rate_bps, verdicts, strict=True):
-            self.tried[pattern.tobytes()] = trial = Trial(pattern, cells, rates, *verdict)
+        for row, key in enumerate(keys):
+            self.tried[key] = trial = Trial(muted[row], serving[row], rate_bps[row], *verdicts[row])
             if not math.isfinite(trial.mean_share + trial.edge_bps):
                 raise FloatingPointError("the predicted throughput is NaN or infinite")
