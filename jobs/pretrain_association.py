@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from remora.jobs.association_mix import random_request
 from remora.models.association.curve import SHANNON
-from remora.models.association.networks import VALUE_SCALE, ActorCritic, Graph, act_and_judge
+from remora.models.association.networks import VALUE_SCALE, Graph, act_and_judge, layers, weights
 from remora.models.association.pdqn import Pdqn
 from remora.models.association.refine import ROUNDS, Shortlist, refine, solve_from
 from remora.models.model import Training
+from remora.models.parameters import live, stored
 from remora.reading import read_report
 
 TRAINING_STREAM = 0  # The benchmarks and tests draw their networks from other streams.
@@ -93,7 +94,7 @@ def _gains(model: Pdqn, shortlist: Shortlist) -> np.ndarray:
     return np.clip(scores - shortlist.scores, -0.2, 0.2)
 
 
-def _descend(networks: ActorCritic, loss: Callable[[], Tensor], steps: int, rate: float, tick: Callable) -> None:
+def _descend(networks: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, tick: Callable) -> None:
     optimiser = torch.optim.Adam(networks.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.1)
     for step in range(steps):
@@ -122,22 +123,24 @@ def build(training: Training, settings: Settings = Settings()) -> tuple[Pdqn, di
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(training.seed)
-        networks = ActorCritic(settings.width)
+        networks = nn.ModuleDict({name: nn.Linear(*sizes) for name, sizes in layers(settings.width).items()})
 
     def actor_loss() -> Tensor:
         i = rng.integers(len(batches))
-        return -objectives[i](act_and_judge(networks.weights(), graphs[i])[0].double()) / graphs[i].plans
+        return -objectives[i](act_and_judge(weights(live(networks)), graphs[i])[0].double()) / graphs[i].plans
 
     def critic_loss() -> Tensor:
         i = rng.integers(len(batches))
-        return torch.nn.functional.huber_loss(act_and_judge(networks.weights(), graphs[i])[1], gains[i] / VALUE_SCALE)
+        return torch.nn.functional.huber_loss(
+            act_and_judge(weights(live(networks)), graphs[i])[1], gains[i] / VALUE_SCALE
+        )
 
     rate = settings.learning_rate
     _descend(networks.to(device), actor_loss, settings.actor_steps, rate, lambda done: progress(0.4 + 0.5 * done))
-    model = Pdqn(networks.cpu())
+    model = Pdqn(stored(networks))
     gains = [torch.tensor(np.hstack([_gains(model, one) for one in batch])).float().to(device) for batch in batches]
-    _descend(networks.to(device), critic_loss, settings.critic_steps, rate, lambda done: progress(0.9 + 0.1 * done))
-    return Pdqn(networks.cpu()), {
+    _descend(networks, critic_loss, settings.critic_steps, rate, lambda done: progress(0.9 + 0.1 * done))
+    return Pdqn(stored(networks)), {
         "trained_on": "random networks from remora.jobs.association_mix",
         "settings": asdict(settings),
     }

@@ -19,9 +19,9 @@ from remora.models.model import Training
 from remora.models.muting import learner
 from remora.models.muting.examples import Example, gather
 from remora.models.muting.forecast import rule
-from remora.models.muting.network import UeNetwork
 from remora.models.muting.patterns import Patterns
 from remora.models.muting.rem_dqn import RemDqn
+from remora.models.parameters import stored
 from remora.report import NONE, Report
 from remora.simulator.drop import Drop
 from remora.simulator.scenario import Scenario, load_scenario
@@ -184,10 +184,10 @@ def train(examples: list[Example], settings: learner.Settings, training: Trainin
     rng = np.random.default_rng(training.seed)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(training.seed)
-        network = UeNetwork(WIDTH)
+        network = learner.UeNetwork(WIDTH)
     learner.set_ranges(network, learner.sample(examples, rng))
     learner.fit(network, examples, settings, rng, training.device, training.progress)
-    return RemDqn(network)
+    return RemDqn(stored(network))
 
 
 def build(
@@ -206,5 +206,5 @@ def build(
         "drops": drops,
         "rows": sum(made.measured.size for made in examples),
         "steps": settings.steps,
-        "parameters": sum(parameter.numel() for parameter in model.network.parameters()),
+        "parameters": sum(tensor.size for name, tensor in model.tensors.items() if name.endswith((".weight", ".bias"))),
     }

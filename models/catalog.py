@@ -11,7 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
+import numpy as np
+import safetensors.numpy
 
 from remora.contract import Task
 from remora.errors import RemoraError
@@ -44,17 +45,19 @@ def to_bytes(model: Model, name: str) -> bytes:
     kind = {path: kind for kind, path in KINDS.items()}[f"{type(model).__module__}:{type(model).__name__}"]
     tensors, settings = model.state()
     about = json.dumps({"format": FORMAT, "kind": kind, "name": name, "settings": settings}, sort_keys=True)
-    return safetensors.torch.save({key: t.detach().cpu().contiguous() for key, t in tensors.items()}, {"remora": about})
+    return safetensors.numpy.save(
+        {key: np.asarray(each, order="C") for key, each in tensors.items()}, {"remora": about}
+    )
 
 
 def from_bytes(weights: bytes) -> Model:
     try:
-        tensors = safetensors.torch.load(weights)
+        tensors = safetensors.numpy.load(weights)
         header = json.loads(weights[8 : 8 + int.from_bytes(weights[:8], "little")])
         about = json.loads(header["__metadata__"]["remora"])
         if about["format"] > FORMAT:
             raise BadModel(f"the model file has format {about['format']}, from a newer release: upgrade Remora")
-        if any(tensor.isnan().any() for tensor in tensors.values()):
+        if any(np.isnan(tensor).any() for tensor in tensors.values()):
             raise BadModel("the model's weights hold NaN")
         model: Model = pkgutil.resolve_name(KINDS[about["kind"]]).from_state(tensors, about["settings"])
         model.name, model.version = about["name"], version_of(weights)

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import torch
+from numpy.typing import NDArray
 
 from remora.action import Action, Experience, Ranking
 from remora.arrays import Floats
 from remora.contract import Task
 from remora.errors import RemoraError
 from remora.report import Report
+
+Tensors = dict[str, NDArray[Any]]  # By name, as a model file holds them.
 
 
 class Unsuited(Exception):
@@ -25,6 +27,8 @@ class Training:
     progress: Callable[[float], None] = lambda share_done: None
 
     def __post_init__(self) -> None:
+        import torch  # It takes 200 MB and a second and a half, and serving the default models needs none of it.
+
         try:
             torch.empty(1, device=self.device).cpu()
         except Exception as error:  # torch raises several kinds, by device.
@@ -50,12 +54,12 @@ class Model(ABC):
         """A new model, started from this one. Each call of `read` streams the training rows once more."""
 
     @abstractmethod
-    def state(self) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
+    def state(self) -> tuple[Tensors, dict[str, Any]]:
         """The tensors, and the settings (plain JSON) that say what shape they have."""
 
     @classmethod
     @abstractmethod
-    def from_state(cls, tensors: dict[str, torch.Tensor], settings: dict[str, Any]) -> Self: ...
+    def from_state(cls, tensors: Tensors, settings: dict[str, Any]) -> Self: ...
 
     def propose(self, report: Report) -> Action:
         return self.rank(report).candidates[0].action

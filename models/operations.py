@@ -9,9 +9,7 @@ from functools import wraps
 from typing import Any
 
 import numpy as np
-import torch
 from numba.extending import overload, register_jitable
-from torch import Tensor
 
 from remora.arrays import Ints
 from remora.compiled import ALLOCATING, INNER, Function, inner, inner_maker
@@ -37,18 +35,8 @@ def _compiles(operation: Callable[..., Array]) -> Callable[[Function], Function]
     return register
 
 
-def layer(weight: Tensor, bias: Tensor) -> Tensor:
-    """[input + 1, output], with the bias as the last row, from torch's `weight` [output, input]."""
-    return torch.cat([weight.t(), bias[None]])
-
-
-def frozen(tensors: Weights) -> Weights:
-    """Copies for serving."""
-    return tuple(tensor.detach().numpy().copy() for tensor in tensors)
-
-
 def dense(layer: Array, rows: Array) -> Array:
-    return torch.addmm(layer[-1], rows, layer[:-1])
+    return layer[-1].addmm(rows, layer[:-1])
 
 
 @_compiles(dense)
@@ -158,6 +146,8 @@ def _mix_relu(into: Array, own: Array, own_at: Ints, other: Array, other_at: Int
 
 def join(left: Array, right: Array) -> Array:
     """Side by side."""
+    import torch
+
     return torch.cat([left, right], 1)
 
 
@@ -181,7 +171,7 @@ def _detach(rows: Array) -> Array:
 
 def pool(rows: Array, group: Array, groups: int) -> Array:
     """The mean row of each group."""
-    count = torch.bincount(group, minlength=groups).clamp_(min=1)
+    count = group.bincount(minlength=groups).clamp_(min=1)
     return rows.new_zeros(groups, rows.shape[1]).index_add_(0, group, rows) / count[:, None]
 
 

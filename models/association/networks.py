@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from torch import nn
 
 from remora.arrays import Floats, Ints, Singles
 from remora.compiled import maker
@@ -16,11 +15,11 @@ from remora.models.operations import (
     detach,
     join,
     largest,
-    layer,
     logistic,
     pool,
     shared,
 )
+from remora.models.parameters import Layers, Parameters, layer
 
 VALUE_SCALE = 0.01  # The critic's output is in hundredths of the logarithm of efficiency.
 
@@ -70,17 +69,11 @@ def act_and_judge(weights: Weights, graph: Graph) -> tuple[Array, Array]:
     return share, pool(judged, graph.plan, graph.plans)[:, 0]
 
 
-class ActorCritic(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.embed = nn.Linear(FEATURES, width)
-        self.mix = nn.Linear(3 * width, width)
-        self.deepen = nn.Linear(width, width)
-        self.actor = nn.Linear(width, 1)
-        self.judge = nn.Linear(width + 1, width)
-        self.critic = nn.Linear(width, 1)
+def layers(width: int) -> Layers:
+    shared_by_both = {"embed": (FEATURES, width), "mix": (3 * width, width), "deepen": (width, width)}
+    return shared_by_both | {"actor": (width, 1), "judge": (width + 1, width), "critic": (width, 1)}
 
-    def weights(self) -> Weights:
-        """For `act_and_judge`, with gradients."""
-        layers = self.embed, self.mix, self.deepen, self.actor, self.judge, self.critic
-        return tuple(layer(each.weight, each.bias) for each in layers)
+
+def weights(parameters: Parameters) -> Weights:
+    """For `act_and_judge`."""
+    return tuple(layer(parameters, name) for name in layers(0))

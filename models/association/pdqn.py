@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
-import torch
 
 from remora.action import Action, Experience, Ranking
 from remora.arrays import Floats
@@ -12,10 +11,11 @@ from remora.compiled import maker
 from remora.efficiency import sinr
 from remora.errors import RemoraError
 from remora.models.association.curve import SHANNON, RateCurve
-from remora.models.association.networks import VALUE_SCALE, ActorCritic, Graph, act_and_judge
+from remora.models.association.networks import VALUE_SCALE, Graph, act_and_judge, layers, weights
 from remora.models.association.refine import Shortlist
-from remora.models.model import Model, Training
-from remora.models.operations import Weights, frozen
+from remora.models.model import Model, Tensors, Training
+from remora.models.operations import Weights
+from remora.models.parameters import checked
 from remora.radio import spectral_efficiency
 from remora.report import Report
 
@@ -27,8 +27,10 @@ CURVE_TABLES = ("steps", "sure_steps")
 class Pdqn(Model):
     task = "association"
 
-    def __init__(self, networks: ActorCritic, curve: RateCurve = SHANNON) -> None:
-        self.networks, self.curve, self._weights = networks, curve, frozen(networks.weights())
+    def __init__(self, tensors: Tensors, curve: RateCurve = SHANNON) -> None:
+        self.width, self.curve = len(tensors["embed.bias"]), curve
+        self.tensors = checked(tensors, layers(self.width))
+        self._weights = weights(self.tensors)
 
     def rank(self, report: Report) -> Ranking:
         shortlist = Shortlist.of(report, self.curve)
@@ -49,22 +51,20 @@ class Pdqn(Model):
         formula = np.allclose(samples[:, 1], spectral_efficiency(samples[:, 0]), rtol=SHANNON_WITHIN)
         curve = SHANNON if formula else RateCurve.fit(*samples.T)
         training.progress(1.0)
-        return type(self)(self.networks, curve)
+        return type(self)(self.tensors, curve)
 
-    def state(self) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-        tables = {name: torch.tensor(getattr(self.curve, name)) for name in CURVE_TABLES}
-        return self.networks.state_dict() | tables, {"width": self.networks.embed.out_features}
+    def state(self) -> tuple[Tensors, dict[str, Any]]:
+        return self.tensors | {name: getattr(self.curve, name) for name in CURVE_TABLES}, {"width": self.width}
 
     @classmethod
-    def from_state(cls, tensors: dict[str, torch.Tensor], settings: dict[str, Any]) -> Self:
-        networks = ActorCritic(settings["width"])
-        networks.load_state_dict({name: tensor for name, tensor in tensors.items() if name not in CURVE_TABLES})
-        return cls(networks, RateCurve(*(tensors[name].double().numpy().reshape(-1, 2) for name in CURVE_TABLES)))
+    def from_state(cls, tensors: Tensors, settings: dict[str, Any]) -> Self:
+        curve = RateCurve(*(tensors[name].astype(float).reshape(-1, 2) for name in CURVE_TABLES))
+        return cls({name: tensor for name, tensor in tensors.items() if name not in CURVE_TABLES}, curve)
 
 
 @maker
-def _judge(weights: Weights, graph: Graph, levels_w: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    share, gain = act_and_judge(weights, graph)
+def _judge(layered: Weights, graph: Graph, levels_w: Floats, scores: Floats) -> tuple[Floats, Floats]:
+    share, gain = act_and_judge(layered, graph)
     slack_share, values, row, total = np.zeros(levels_w.shape), np.zeros(len(scores)), 0, 0.0
     for p in range(len(scores)):
         values[p] = scores[p] + VALUE_SCALE * gain[p]

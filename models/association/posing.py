@@ -33,7 +33,7 @@ def pose(report: Report, curve: RateCurve = SHANNON, labels: Array = None) -> Pr
     radios = given.carrier, given.bandwidth_hz, report.subchannels, scale, given.max_power_dbm
     limits = given.backhaul_bps, given.max_ues, len(labels)
     states = given.operating_power_w, report.kept_on, given.muted, report.mute_state_given
-    cells, base_w = _cells(*radios, *limits, *states)
+    cells, base_w = _cells(*radios + limits + states)
     links = report.path_loss_db, report.doubt_db, report.allowed, report.noise_figure_db, report.rate_margin_db
     gain, target, ranked = _links(cells, asked.min_rate_bps, *links, sure_steps, gap)
     state = _state(asked.subchannel, asked.serving, labels, cells, base_w, gap, ceiling)

@@ -63,11 +63,11 @@ def _leading(plans: Array, scores: Floats) -> tuple[Array, Floats]:
         keys[p, 0] = -scores[p]
     sort_rows(keys, order)
     kept, kept_scores = np.zeros(plans.shape, UE), np.zeros(len(scores))
-    for p in order:
+    for next_best in order:
         for u in range(plans.shape[1]):
-            kept[count, u] = plans[p, u]
-        kept_scores[count] = scores[p]
-        count += scores[p] >= scores[order[0]] - WITHIN
+            kept[count, u] = plans[next_best, u]
+        kept_scores[count] = scores[next_best]
+        count += scores[next_best] >= scores[order[0]] - WITHIN
     return kept[:count], kept_scores[:count]
 
 

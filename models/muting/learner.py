@@ -6,15 +6,34 @@ from itertools import islice
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from remora.models.muting import column
 from remora.models.muting.edge import log_edges
 from remora.models.muting.examples import Batch, Example, batches
-from remora.models.muting.network import UeNetwork, predict, sketch
+from remora.models.muting.network import RANGES, layers, predict, sketch, sketch_weights, weights
+from remora.models.parameters import live
 
 MEASURED_BLUR = 0.04  # Ours: smooths the measured percentile a little, which takes luck out of the target.
+
+
+class UeNetwork(nn.Module):
+    """The parameters, as torch trains them. An untrained network gives the analytic estimate."""
+
+    low: Tensor
+    high: Tensor
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        for name, sizes in layers(width).items():
+            self.add_module(name, nn.Linear(*sizes))
+        for name in "out.weight", "out.bias", "sketch_out.weight", "sketch_out.bias":
+            nn.init.zeros_(self.get_parameter(name))
+        for (name, size), value in zip(RANGES.items(), (-torch.inf, torch.inf, 0.0, 1.0), strict=True):
+            self.register_buffer(name, torch.full((size,), value))
 
 
 @dataclass(frozen=True)
@@ -51,9 +70,9 @@ def _huber(error: Tensor, delta: float) -> Tensor:
 
 
 def loss(network: UeNetwork, batch: Batch, settings: Settings) -> Tensor:
-    known = ~batch.measured.isnan()
-    centre, spread, blur = predict(network.weights(), batch.logs, batch.cell, batch.rival, batch.cells)
-    sketch_error = sketch(network.sketch_weights(), batch.logs[:, : column.SKETCHED]) - centre.detach()
+    known, parameters = ~batch.measured.isnan(), live(network)
+    centre, spread, blur = predict(weights(parameters), batch.logs, batch.cell, batch.rival, batch.cells)
+    sketch_error = sketch(sketch_weights(parameters), batch.logs[:, : column.SKETCHED]) - centre.detach()
     if not known.all():
         centre, spread, blur, sketch_error = centre[known], spread[known], blur[known], sketch_error[known]
     measured, log_hz, ue, pattern = batch.measured[known], batch.log_hz[known], batch.ue[known], batch.pattern[known]
@@ -111,8 +130,8 @@ def adapt(network: UeNetwork, some: list[Batch]) -> None:
     """For another RAN: take in its range of features, and its overall level, which gradient steps reach slowly."""
     logs = torch.cat([batch.logs for batch in some])
     network.low, network.high = network.low.minimum(logs.amin(dim=0)), network.high.maximum(logs.amax(dim=0))
-    weights = network.weights()
-    errors = [each.measured - predict(weights, each.logs, each.cell, each.rival, each.cells)[0] for each in some]
+    now = weights(live(network))
+    errors = [each.measured - predict(now, each.logs, each.cell, each.rival, each.cells)[0] for each in some]
     shift = torch.cat(errors).nanmedian()
-    network.out.bias[0] += shift
-    network.sketch_out.bias[0] += shift
+    for name in "out.bias", "sketch_out.bias":
+        network.get_parameter(name)[0] += shift

@@ -4,9 +4,6 @@ A row is one UE under one pattern, and `logs` [row, feature] are the logarithms 
 features to the range seen in training, so that past it only the estimate extrapolates.
 """
 
-import torch
-from torch import Tensor, nn
-
 from remora.models.muting import column
 from remora.models.operations import (
     Array,
@@ -16,15 +13,44 @@ from remora.models.operations import (
     dense,
     dense_relu,
     exp,
-    layer,
     logistic,
     mix_relu,
     pool,
     shared,
 )
+from remora.models.parameters import Layers, Parameters, layer, stack
 
 LEAST_SPREAD = 0.02
 SKETCH_WIDTH = 16
+RANGES = dict.fromkeys(("low", "high", "mean", "scale"), column.COUNT)  # Of the features seen in training.
+
+
+def layers(width: int) -> Layers:
+    return {
+        "read": (column.COUNT, width),
+        **dict.fromkeys(("mix", "as_own", "as_rival"), (width, width)),
+        "narrow": (width, width // 2),
+        "out": (width // 2, 3),
+        "sketch_read": (column.SKETCHED, SKETCH_WIDTH),
+        "sketch_out": (SKETCH_WIDTH, 1),
+    }
+
+
+def weights(parameters: Parameters) -> Weights:
+    """For `predict`."""
+    return _weights(parameters, "read", "mix", "as_own", "as_rival", "narrow", "out")
+
+
+def sketch_weights(parameters: Parameters) -> Weights:
+    return _weights(parameters, "sketch_read", "sketch_out")
+
+
+def _weights(parameters: Parameters, first: str, *rest: str) -> Weights:
+    """The features' means and scales are folded into the layer that reads them."""
+    count = parameters[f"{first}.weight"].shape[1]
+    weight = parameters[f"{first}.weight"] / parameters["scale"][:count]
+    read = stack(weight.T, parameters[f"{first}.bias"] - weight @ parameters["mean"][:count])
+    return stack(parameters["low"], parameters["high"]), read, *(layer(parameters, name) for name in rest)
 
 
 @shared
@@ -48,35 +74,3 @@ def predict(weights: Weights, logs: Array, cell: Array, rival: Array, cells: int
     out = dense(last, dense_relu(narrow, hidden))
     centre = add(logs[:, column.ESTIMATE], out[:, 0])
     return centre, logistic(out[:, 1], 2.0, LEAST_SPREAD), logistic(out[:, 2], 2.0, LEAST_SPREAD)
-
-
-class UeNetwork(nn.Module):
-    low: Tensor
-    high: Tensor
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.width = width
-        self.read = nn.Linear(column.COUNT, width)
-        self.mix, self.as_own, self.as_rival = (nn.Linear(width, width) for _ in range(3))
-        self.narrow, self.out = nn.Linear(width, width // 2), nn.Linear(width // 2, 3)
-        self.sketch_read, self.sketch_out = nn.Linear(column.SKETCHED, SKETCH_WIDTH), nn.Linear(SKETCH_WIDTH, 1)
-        for parameter in *self.out.parameters(), *self.sketch_out.parameters():
-            nn.init.zeros_(parameter)
-        for name, value in {"low": -torch.inf, "high": torch.inf, "mean": 0.0, "scale": 1.0}.items():
-            self.register_buffer(name, torch.full((column.COUNT,), value))
-
-    def weights(self) -> Weights:
-        """For `predict`, with gradients."""
-        return self._stack(self.read, self.mix, self.as_own, self.as_rival, self.narrow, self.out)
-
-    def sketch_weights(self) -> Weights:
-        return self._stack(self.sketch_read, self.sketch_out)
-
-    def _stack(self, first: nn.Linear, *rest: nn.Linear) -> Weights:
-        """The features' means and scales are folded into the layer that reads them."""
-        weight = first.weight / self.scale[: first.in_features]
-        read = layer(weight, first.bias - weight @ self.mean[: first.in_features])
-        return torch.stack([self.low, self.high]), read, *(layer(each.weight, each.bias) for each in rest)

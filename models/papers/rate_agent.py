@@ -14,8 +14,9 @@ from remora.arrays import Bools, Floats, Ints
 from remora.efficiency import bits_per_joule, rates_bps, total_power_w
 from remora.errors import RemoraError
 from remora.models.association.guard import guard
-from remora.models.model import Model, Training, Unsuited
+from remora.models.model import Model, Tensors, Training, Unsuited
 from remora.models.papers.matching import likest_order, orders
+from remora.models.parameters import load, stored
 from remora.radio import from_db
 from remora.report import NONE, Report
 
@@ -132,13 +133,13 @@ class RateAgent(Model):
             "run `remora reproduce pdqn --retrain`, or train the default model"
         )
 
-    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        return {key: tensor.half() for key, tensor in self.networks.state_dict().items()}, self.settings
+    def state(self) -> tuple[Tensors, dict[str, Any]]:
+        return {key: tensor.astype(np.float16) for key, tensor in stored(self.networks).items()}, self.settings
 
     @classmethod
-    def from_state(cls, tensors: dict[str, Tensor], settings: dict[str, Any]) -> Self:
+    def from_state(cls, tensors: Tensors, settings: dict[str, Any]) -> Self:
         agent = cls(**settings)
-        agent.networks.load_state_dict(tensors)
+        load(agent.networks, tensors)
         return agent
 
 

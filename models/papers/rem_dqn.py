@@ -13,11 +13,12 @@ from remora.arrays import Bools, Floats, Ints
 from remora.coverage import attach
 from remora.errors import RemoraError
 from remora.kmeans import kmeans_state
-from remora.models.model import Model, Training, Unsuited
+from remora.models.model import Model, Tensors, Training, Unsuited
 from remora.models.muting.forecast import estimate
 from remora.models.muting.guard import guard
 from remora.models.papers.layers import perceptron
 from remora.models.papers.matching import likest_order
+from remora.models.parameters import load, stored
 from remora.report import Report
 
 # The paper's. We read its 50,000 "epochs" over 150 drops as so many batches.
@@ -132,11 +133,11 @@ class PaperRemDqn(Model):
         network.cpu()
         return model
 
-    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        return self.network.state_dict(), {"cells_m": self.cells_m.tolist(), "unit_bps": self.unit_bps}
+    def state(self) -> tuple[Tensors, dict[str, Any]]:
+        return stored(self.network), {"cells_m": self.cells_m.tolist(), "unit_bps": self.unit_bps}
 
     @classmethod
-    def from_state(cls, tensors: dict[str, Tensor], settings: dict[str, Any]) -> Self:
+    def from_state(cls, tensors: Tensors, settings: dict[str, Any]) -> Self:
         model = cls(**settings)
-        model.network.load_state_dict(tensors)
+        load(model.network, tensors)
         return model

@@ -1,5 +1,5 @@
+import numpy as np
 import pytest
-import torch
 
 from remora.errors import RemoraError
 from remora.jobs.rebuild import BUILDERS
@@ -35,9 +35,16 @@ def test_a_damaged_or_newer_file_is_refused(damage, words):
 def test_weights_that_hold_nan_are_refused():
     model = catalog.from_bytes(catalog.shipped_bytes("rem-dqn"))
     tensors, settings = model.state()
-    poisoned = {name: tensor * torch.nan for name, tensor in tensors.items()}
+    poisoned = {name: tensor * np.nan for name, tensor in tensors.items()}
     with pytest.raises(catalog.BadModel, match="NaN"):
         catalog.from_bytes(catalog.to_bytes(type(model).from_state(poisoned, settings), "poisoned"))
+
+
+@pytest.mark.parametrize(("name", "tensor"), [("rem-dqn", "high"), ("rem-dqn", "out.weight"), ("pdqn", "mix.bias")])
+def test_a_tensor_of_another_shape_is_refused(name, tensor):
+    tensors, settings = catalog.shipped(name).state()
+    with pytest.raises(ValueError, match="not those of this kind"):
+        type(catalog.shipped(name)).from_state(tensors | {tensor: tensors[tensor][:-1]}, settings)
 
 
 def test_a_device_that_torch_lacks_is_named():

@@ -24,11 +24,11 @@ def failure(db_url, *flags, **options):
     return said
 
 
-def test_a_fresh_process_listens_on_loopback_logs_json_and_stays_under_500_mb(sqlite_url, controller):
+def test_a_fresh_process_listens_on_loopback_logs_json_and_stays_under_350_mb(sqlite_url, controller):
     """The fixture `controller` has filled Numba's cache."""
     with Controller(sqlite_url, env={"REMORA_LOG_LEVEL": "debug"}) as fresh:
         answer = fresh.decide(request("muting", "line\nbreak"))
-        assert fresh.memory_bytes() < 500 * 2**20
+        assert fresh.memory_bytes() < 350 * 2**20
         assert fresh.stop() == 0
         lines = [json.loads(line) for line in fresh.log_path.read_text().splitlines()]
     assert [line["event"] for line in lines] == ["listening", "ready", "decision", "stopped"]

@@ -4,7 +4,6 @@ import itertools
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-import torch
 
 from remora.action import Candidate, Experience, Measurement, Outcome, Ranking
 from remora.contract import Feedback
@@ -72,7 +71,7 @@ class Planted(Model):
         return replace(self, leak=min([0.02, TRUE_LEAK, 2.0], key=error))
 
     def state(self):
-        return {"unused": torch.zeros(1)}, asdict(self)
+        return {"unused": np.zeros(1)}, asdict(self)
 
     @classmethod
     def from_state(cls, tensors, settings):

@@ -1,10 +1,7 @@
 """Training from nothing, and learning what a RAN really delivers."""
 
-import copy
-
 import numpy as np
 import pytest
-import torch
 
 from remora.action import Experience, Measurement, Outcome
 from remora.efficiency import sinr, total_power_w
@@ -126,8 +123,6 @@ def test_training_improves_the_actor_and_repeats_under_a_seed():
 
 @pytest.mark.parametrize("head", ["actor", "critic"])
 def test_a_network_that_gives_nan_raises(head):
-    broken = copy.deepcopy(shipped("pdqn"))
-    torch.nn.init.constant_(getattr(broken.networks, head).bias, float("nan"))
-    broken = type(broken)(broken.networks)
+    broken = type(shipped("pdqn"))(shipped("pdqn").tensors | {f"{head}.bias": np.full(1, np.nan)})
     with pytest.raises(FloatingPointError):
         broken.rank(drops("test", 1)[0])

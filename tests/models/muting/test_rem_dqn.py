@@ -1,9 +1,6 @@
-import copy
-
 import numpy as np
 import pytest
 import torch
-from numba import njit
 
 from remora.action import Experience, Measurement, Outcome
 from remora.coverage import attach
@@ -13,10 +10,13 @@ from remora.models import catalog
 from remora.models.decide import decide
 from remora.models.model import Training
 from remora.models.muting import learner
+from remora.models.muting.edge import log_edges
 from remora.models.muting.examples import gather
-from remora.models.muting.network import predict
+from remora.models.muting.features import describe
+from remora.models.muting.network import predict, weights
 from remora.models.muting.rem_dqn import RemDqn
-from remora.models.operations import frozen
+from remora.models.muting.scene import Scene
+from remora.models.muting.seen import CAUTION, Seen
 from remora.simulator.scenario import load_scenario
 from support.muting_networks import MACRO, network, pico, random_report
 
@@ -77,7 +77,7 @@ def test_refitting_stays_finite_on_extreme_networks_and_measurements():
             yield Experience(report, outcomes)
 
     child = catalog.shipped("rem-dqn").refit(read, Training())
-    assert all(tensor.isfinite().all() for tensor in child.state()[0].values())
+    assert all(np.isfinite(tensor).all() for tensor in child.state()[0].values())
 
 
 def test_refitting_on_nothing_measured_says_so():
@@ -92,18 +92,22 @@ def test_a_long_log_is_sampled_evenly_into_a_fixed_number_of_rows():
     assert 110 < np.mean([np.exp(np.nanmax(made.measured)) for made in examples]) < 190
 
 
-def test_the_compiled_network_serves_what_torch_trained():
-    trained, rng = catalog.shipped("rem-dqn").network, np.random.default_rng(0)
-    batch = learner.sample(gather(logged(5), 1000, rng), rng)[0]
-    rows = batch.logs, batch.cell, batch.rival
-    compiled = njit(lambda *arguments: predict(*arguments))
-    served = compiled(frozen(trained.weights()), *(each.numpy() for each in rows), batch.cells)
-    np.testing.assert_allclose(served, torch.stack(predict(trained.weights(), *rows, batch.cells)).detach(), atol=1e-4)
+def test_the_compiled_network_serves_what_torch_trains():
+    model = catalog.shipped("rem-dqn")
+    trained = weights({name: torch.tensor(tensor) for name, tensor in model.tensors.items()})
+    for experience in logged(5):
+        report, action = experience.report, experience.outcomes[0].action
+        features, rival = describe(Scene.of(report), action.muted[None], action.serving[None])
+        rows = torch.tensor(np.log(features[0])), torch.tensor(action.serving), torch.tensor(rival[0])
+        centre, spread, blur = (each.numpy() for each in predict(trained, *rows, len(CELLS)))
+        served = Seen(report, weights(model.tensors), ()).forecast(action.muted[None], action.serving[None])
+        assert served.rate_bps[0] == pytest.approx(20e6 * np.exp(centre), rel=1e-4)
+        assert served.low_bps[0] == pytest.approx(20e6 * np.exp(centre - spread - CAUTION), rel=1e-4)
+        assert served.edge_bps == pytest.approx(20e6 * np.exp(log_edges(centre, blur, np.array([0, 20]))), rel=1e-3)
 
 
 def test_a_network_that_gives_nan_leads_to_the_fallback():
-    broken = copy.deepcopy(catalog.shipped("rem-dqn").network)
-    torch.nn.init.constant_(broken.out.bias, torch.nan)
+    broken = catalog.shipped("rem-dqn").tensors | {"out.bias": np.full(3, np.nan)}
     decision = decide(drop(np.random.default_rng(0)), RemDqn(broken))
     assert decision.source == "fallback" and "NaN" in decision.warnings[0] and not decision.action.muted.any()
 
