@@ -30,7 +30,8 @@ def coverage(report: Report) -> Coverage:
     cells, least_dbm = report.cells, math.nan if report.min_rx_dbm is None else report.min_rx_dbm
     links = report.path_loss_db, report.doubt_db, report.allowed, report.ues.serving
     radios = cells.max_power_dbm, cells.bandwidth_hz, cells.antennas, cells.max_layers, cells.muted
-    return Coverage(*_cover(*links, *radios, report.kept_on, report.noise_figure_db, least_dbm))
+    levels = report.kept_on, report.noise_figure_db, least_dbm
+    return Coverage(*_cover(*links + radios + levels))
 
 
 def in_reach(report: Report) -> Bools:

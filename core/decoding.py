@@ -14,7 +14,8 @@ from remora.contract import NO_NUL
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
-KINDS: dict[str, Any] = {"string": str, "number": float, "integer": int, "boolean": bool, "null": None}
+AT_ONCE_BYTES = 2**18  # A larger body is decoded UE by UE: no other thread can run during one call.
+KINDS: dict[str, Any] = {"string": str, "number": float, "integer": int, "boolean": bool, "raw": msgspec.Raw}
 BOUNDS = {
     "minimum": "ge",
     "exclusiveMinimum": "gt",
@@ -32,8 +33,13 @@ def decode_clean(shape: type[Shape], body: bytes) -> Shape | None:
     if b"\\" in body and b"\\u0000" in body:  # JSON's only way to write NUL. One search spares one for each id.
         return None
     try:
-        return _decoder(shape).decode(body)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+        if len(body) <= AT_ONCE_BYTES:
+            return _decoder(shape).decode(body)
+        outline, ue = _piecewise(shape)
+        decoded = outline.decode(body)
+        decoded.ues = [ue.decode(each) for each in decoded.ues]
+        return decoded
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
 
 
@@ -41,6 +47,15 @@ def decode_clean(shape: type[Shape], body: bytes) -> Shape | None:
 def _decoder(shape: type[BaseModel]) -> msgspec.json.Decoder[Any]:
     schema = shape.model_json_schema()
     return msgspec.json.Decoder(_type(schema, schema.get("$defs", {})))
+
+
+@cache
+def _piecewise(shape: type[BaseModel]) -> tuple[msgspec.json.Decoder[Any], msgspec.json.Decoder[Any]]:
+    """One for the body with its UEs left as they came, and one for a UE."""
+    schema = shape.model_json_schema()
+    ues, shapes = schema["properties"]["ues"], schema["$defs"]
+    ue, ues["items"] = ues["items"], {"type": "raw"}
+    return msgspec.json.Decoder(_type(schema, shapes)), msgspec.json.Decoder(_type(ue, shapes))
 
 
 def _type(node: dict[str, Any], shapes: dict[str, Any]) -> Any:

@@ -16,6 +16,7 @@ from remora.limits import MAX_ID_LENGTH
 SENTINELS = (0.0, -200.0, 2147483647.0)  # What modems and drive-test tools write for "not measured".
 PATH_LOSS_RANGE_DB = (0.01, 400.0)  # Ours: below it lie gains, in dB or linear.
 RSRP_RANGE_DBM = (-200.0, 0.0)
+LINKS_AT_ONCE = 2**13  # No other thread can run during one call.
 REMEDIES = {
     "path_loss_db": "give positive losses in dB, such as 96.5; these look like gains or received powers",
     "rsrp_dbm": "give RSRP in dBm, such as -96.5, below the cell's `reference_power_dbm`; not losses or RSRP indices",
@@ -36,9 +37,15 @@ def _by_cell(rows: list[Any], field: str, column: dict[str, int]) -> Floats:
     """From one field of each UE. NaN where a link is absent or null."""
     if len(column) > 1 and all(rows) and sum(map(len, rows)) == len(rows) * len(column):
         with suppress(KeyError):  # Then some UE names an unknown cell.
-            flat = chain.from_iterable(map(itemgetter(*column), rows))
-            return np.fromiter(flat, np.float64, len(rows) * len(column)).reshape(len(rows), -1)
-    links, told, values = [], [], _filled(len(rows), len(column), nan)
+            flat, values = chain.from_iterable(map(itemgetter(*column), rows)), np.empty(len(rows) * len(column))
+            for start in range(0, len(values), LINKS_AT_ONCE):
+                values[start : start + LINKS_AT_ONCE] = np.fromiter(
+                    flat, float, min(LINKS_AT_ONCE, len(values) - start)
+                )
+            return values.reshape(len(rows), -1)
+    links: list[int] = []
+    told: list[float | None] = []
+    values = _filled(len(rows), len(column), nan)
     for ue, row in enumerate(rows):
         try:
             links += [ue * len(column) + column[cell] for cell in row or ()]

@@ -60,7 +60,8 @@ Rows = TypeVar("Rows", Cells, Ues)
 
 
 def _take(rows: Rows, order: Ints, **changed: Any) -> Rows:
-    places, columns, taken = order.tolist(), vars(rows) | changed, []
+    places, columns = order.tolist(), vars(rows) | changed
+    taken: list[Any] = []
     for name in rows.__match_args__:
         column = columns[name]
         taken.append([column[i] for i in places] if type(column) is list else column.take(order, 0))

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json
@@ -65,9 +66,14 @@ async def read_bytes(
 
 def parse_report(shape: type[Parsed], body: bytes) -> Parsed:
     """For the two hot calls. The result has the fields of `shape`, but may lack its methods."""
-    if len(body) > MAX_VALUES and sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
+    if len(body) > MAX_VALUES and _values_in(body) > MAX_VALUES:
         raise _too_large(MAX_VALUES, "values")
     return decode_clean(shape, body) or parse(shape, body)
+
+
+def _values_in(body: bytes) -> int:
+    """At most. NumPy lets other threads run while it counts."""
+    return sum(int(np.count_nonzero(np.frombuffer(body, np.uint8) == mark)) for mark in b",[{")
 
 
 def parse(shape: type[Parsed], body: bytes) -> Parsed:

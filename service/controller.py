@@ -33,8 +33,10 @@ from remora.service.refusals import Busy
 from remora.service.roster import Roster
 from remora.service.settings import Settings
 
-QUERY_WAIT_S = 3.0  # Ours, as is the next.
+QUERY_WAIT_S = 3.0  # Ours, as are the next.
 QUICK_READ_S = 0.01  # A read that takes longer is either large or hanging, and a ping tells which.
+MODEL_WAIT_S = 30.0  # The first of the papers' models has to import torch.
+FREED_AT_ONCE = 64  # UEs: no other thread can run meanwhile.
 
 
 @dataclass
@@ -52,7 +54,10 @@ class Call:
     @classmethod
     def read(cls, body: bytes, started_s: float) -> "Call":
         request = parse_report(DecideRequest, body)
-        return cls(body, request.network, request.request_id, request.model, read_report(request), started_s)
+        call = cls(body, request.network, request.request_id, request.model, read_report(request), started_s)
+        while len(request.ues) > FREED_AT_ONCE:
+            del request.ues[-FREED_AT_ONCE:]
+        return call
 
 
 class Controller:
@@ -77,13 +82,13 @@ class Controller:
     async def decide(self, body: bytes, started_s: float) -> bytes:
         call = await run(self._lanes.for_body(len(body)), Call.read, body, started_s)
         model = await self._model(call)
-        visit = self._map.visit(call.network, call.report)
+        lane = self._lanes.for_network(len(call.report.cells), len(call.report.ues))
+        visit = await run(lane, self._map.visit, call.network, call.report)
         if visit.needs_load:
             try:
-                await self._load(call, visit.load)
+                await self._load(call, visit.load, QUERY_WAIT_S)
             except Unavailable:
                 call.warnings.append("the stored map could not be read: links come from this controller's memory alone")
-        lane = self._lanes.for_network(len(call.report.cells), len(call.report.ues))
         answer, row = await run(lane, self.answer, call, visit.complete if lane else visit.filled, model)
         afterwards = asyncio.get_running_loop().call_soon  # With a quick commit, once the answer has left.
         if lane is None:
@@ -165,19 +170,20 @@ class Controller:
             call.warnings += warnings
             return model
         try:
-            return self.roster.selected(*slot, name) or await self._load(call, partial(self.roster.select, *slot, name))
+            select = partial(self.roster.select, *slot, name)
+            return self.roster.selected(*slot, name) or await self._load(call, select, MODEL_WAIT_S)
         except (BadModel, Unavailable) as error:
             call.warnings.append(f"the model {name!r} did not load: {error}")
             return None
 
-    async def _load(self, call: Call, work: Callable[[], Result]) -> Result:
+    async def _load(self, call: Call, work: Callable[[], Result], most_s: float) -> Result:
         """A read that a decision needs. A silent database gets as long as it does for a commit."""
         journal = self.journal
         try:
             loading, since_s = self._loads.submit(work), time.perf_counter()
             while not await ends_within(loading, QUICK_READ_S):
                 asked_s = time.perf_counter()
-                if journal.trouble or asked_s - since_s > QUERY_WAIT_S + journal.wait_s:
+                if journal.trouble or asked_s - since_s > most_s + journal.wait_s:
                     raise Unavailable("the database is slow to answer")
                 ping = self._pings.submit(self.rem.log.latest_seq, call.network, call.report.task)
                 answered = await ends_within(ping, journal.wait_s - QUICK_READ_S)

@@ -51,12 +51,15 @@ class Worker:
 
     def _work(self) -> None:
         while True:
-            future, ended, work, argument = self._queue.get()
-            try:
-                future.set_result(work(argument))
-            except Exception as error:
-                future.set_exception(error)
-            ended.release()
+            _finish(*self._queue.get())
+
+
+def _finish(future: Future[Any], ended: threading.Lock, work: Callable[[Any], Any], argument: Any) -> None:
+    try:
+        future.set_result(work(argument))
+    except Exception as error:
+        future.set_exception(error)
+    ended.release()
 
 
 class Lanes:
