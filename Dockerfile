@@ -14,8 +14,7 @@ RUN pip install --constraint /src/requirements.lock /src \
 
 USER 10001
 WORKDIR /home/remora
-# A one-step demo compiles the Numba kernels into the image.
-RUN remora demo --steps 1 --no-browser && rm remora.db*
+RUN remora compile
 
 EXPOSE 8080
 CMD ["remora", "serve", "--host", "0.0.0.0"]

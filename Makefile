@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint requirements.lock
 TEST_EXTRAS := dev,aimm,crrm,ray
 
-.PHONY: demo test setup lint lock
+.PHONY: demo test setup lint lock system-packages
 
 demo: .venv/.ready
 	$(BIN)/remora demo
@@ -24,16 +24,16 @@ lock:
 	.lint/lock/bin/pip install --quiet $$(grep '^torch==' requirements.lock) --editable '.[$(TEST_EXTRAS)]'
 	.lint/lock/bin/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
 
-# The one-step demo compiles the Numba kernels, so that every later start is quick.
 .venv/.ready: pyproject.toml requirements.lock
 	@echo "Setting up .venv. The first time takes a few minutes."
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable .
-	$(BIN)/remora demo --steps 1 --no-browser --db sqlite:///.venv/first-run.db > /dev/null
-	rm -f .venv/first-run.db*
+	$(BIN)/remora compile
 	touch $@
 
-.venv/.ready-to-test: .venv/.ready
-	.ci/system-packages
+system-packages:
+	@.ci/system-packages
+
+.venv/.ready-to-test: .venv/.ready | system-packages
 	$(INSTALL) --editable '.[$(TEST_EXTRAS)]'
 	touch $@

@@ -6,25 +6,20 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from itertools import product
 from typing import get_args
-
-import orjson
 
 from remora.contract import Task
 from remora.limits import MAX_CELLS
 from remora.rem_store.errors import Unavailable, Unusable
-from remora.rem_store.radio_map import RadioMap
-from remora.service.controller import Call, Controller
-from remora.service.examples import street
+from remora.service.controller import Controller
 from remora.service.logs import log
+from remora.service.rehearsal import rehearse
 
 POLL_S = 1.0  # Ours: promotions and policies reach every replica within a few of these.
 SYNC_S = 2.0  # Ours: storing the map and syncing SQLite each hold up a commit or two.
 LAYERS_A_SYNC = MAX_CELLS  # Ours: so that storing very many small maps does not slow the decisions.
 FIRST_POLL_S = 2.0  # Ours: a database that hangs at start delays readiness by no more.
 OPEN_CONNECTIONS = 6
-WARM_UP_SIZES = ((3, 5), (12, 40))  # Cells and UEs: small networks are enumerated, larger ones searched.
 
 
 class Keeper:
@@ -52,16 +47,9 @@ class Keeper:
         self._syncing.join(wait_s)
 
     def rehearse(self) -> None:
-        """Load the models and run decisions that go nowhere, so that no request pays for Numba's compiler."""
-        controller = self._controller
-        controller.roster.load_defaults()
-        scratch = RadioMap(controller.rem.database)  # Never stored.
-        for task, (cells, ues) in product(get_args(Task), WARM_UP_SIZES):
-            request = street(task, cells, ues)
-            for model in (controller.roster.active("", task)[0], None):
-                call = Call.read(orjson.dumps(request), time.perf_counter())
-                controller.answer(call, scratch.visit("", call.report).complete, model)
-                request["ues"][0].pop("path_loss_db", None)  # The second round asks the map.
+        self._controller.roster.load_defaults()
+        for task in get_args(Task):
+            rehearse(self._controller, task)
 
     def _warm_up(self) -> None:
         controller, started_s = self._controller, time.perf_counter()

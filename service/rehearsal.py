@@ -1,0 +1,30 @@
+"""Decisions that go nowhere. They reach every kernel, so that no request pays for Numba's compiler."""
+
+import time
+from typing import Any
+
+import orjson
+
+from remora.contract import Task
+from remora.rem_store.radio_map import RadioMap
+from remora.service.controller import Call, Controller
+from remora.service.examples import street
+
+SIZES = ((3, 5), (6, 50), (12, 40))  # Cells and UEs: to be enumerated, shortlisted and searched.
+
+
+def rehearse(controller: Controller, task: Task) -> None:
+    scratch = RadioMap(controller.rem.database)  # Never stored.
+    for cells, ues in SIZES:
+        request = street(task, cells, ues)
+        for model in (controller.roster.active("", task)[0], None):
+            for body in (request, _with_gaps(request)):
+                call = Call.read(orjson.dumps(body), time.perf_counter())
+                controller.answer(call, scratch.visit("", call.report).complete, model)
+
+
+def _with_gaps(request: dict[str, Any]) -> dict[str, Any]:
+    """One UE is left to the map, one hears nothing, and one hears only two small cells."""
+    asks_map, deaf, at_risk, *rest = request["ues"]
+    links = {"path_loss_db": {"c1": 90.0, "c2": 90.0}}
+    return request | {"ues": [asks_map | {"path_loss_db": None}, {"id": deaf["id"]}, at_risk | links, *rest]}
