@@ -17,6 +17,7 @@ from remora.models.muting.network import predict, weights
 from remora.models.muting.rem_dqn import RemDqn
 from remora.models.muting.scene import Scene
 from remora.models.muting.seen import CAUTION, Seen
+from remora.models.parameters import load
 from remora.simulator.scenario import load_scenario
 from support.muting_networks import MACRO, network, pico, random_report
 
@@ -118,7 +119,11 @@ def test_a_small_build_from_nothing_predicts_better_than_the_estimate_that_it_st
     seen = [experience for number in range(12) for experience in pretrain_muting.experiences(0, number)[:1]]
     rng = np.random.default_rng(0)
     (batch,) = learner.sample(gather(seen, 10**6, rng), rng)[:1]
-    after, before = (learner.loss(model.network, batch, pretrain_muting.SETTINGS) for model in (trained, untrained))
+    losses, module = [], learner.UeNetwork(trained.width)
+    for model in (trained, untrained):
+        load(module, model.tensors)
+        losses.append(learner.loss(module, batch, pretrain_muting.SETTINGS))
+    after, before = losses
     assert after < 0.9 * before and manifest["drops"] == 12
 
 
