@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint requirements.lock
+# pip would use one core for this. A few packages ship files that are not Python 3.
+BYTECODE := $(BIN)/python -m compileall -qq -j0 .venv/lib cli core jobs models rem_store service simulator 2>/dev/null || true
 TEST_EXTRAS := dev,aimm,crrm,ray
 
 .PHONY: demo test setup lint lock system-packages
@@ -28,6 +30,7 @@ lock:
 	@echo "Setting up .venv. The first time takes a few minutes."
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable .
+	@$(BYTECODE)
 	$(BIN)/remora compile
 	touch $@
 
@@ -36,4 +39,5 @@ system-packages:
 
 .venv/.ready-to-test: .venv/.ready | system-packages
 	$(INSTALL) --editable '.[$(TEST_EXTRAS)]'
+	@$(BYTECODE)
 	touch $@

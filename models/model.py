@@ -27,6 +27,8 @@ class Training:
     progress: Callable[[float], None] = lambda share_done: None
 
     def __post_init__(self) -> None:
+        if self.device == "cpu":
+            return
         import torch  # It takes 200 MB and a second and a half, and serving the default models needs none of it.
 
         try:
