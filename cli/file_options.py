@@ -15,7 +15,7 @@ class DecimalMark(StrEnum):
 
 
 def _option(name: str, help_: str, metavar: str) -> Any:
-    return typer.Option(name, help=help_, metavar=metavar, rich_help_panel="Reading the files")
+    return typer.Option(name, help=help_, metavar=metavar)
 
 
 Cells = Annotated[Path | None, _option("--cells", "A list of the cells, with their positions.", "FILE")]

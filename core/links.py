@@ -1,5 +1,6 @@
 """A request's links as [ue, cell] arrays: losses, with what is no measurement taken out, and angles."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from math import inf, nan
@@ -33,16 +34,19 @@ def _filled(ues: int, cells: int, value: float) -> Floats:
     return values
 
 
+def _gathered(flat: Iterator[float | None], count: int) -> Floats:
+    if count <= LINKS_AT_ONCE:
+        return np.fromiter(flat, np.float64, count)
+    sizes = (min(LINKS_AT_ONCE, count - start) for start in range(0, count, LINKS_AT_ONCE))
+    return np.concatenate([_gathered(flat, size) for size in sizes])
+
+
 def _by_cell(rows: list[Any], field: str, column: dict[str, int]) -> Floats:
     """From one field of each UE. NaN where a link is absent or null."""
     if len(column) > 1 and all(rows) and sum(map(len, rows)) == len(rows) * len(column):
         with suppress(KeyError):  # Then some UE names an unknown cell.
-            flat, values = chain.from_iterable(map(itemgetter(*column), rows)), np.empty(len(rows) * len(column))
-            for start in range(0, len(values), LINKS_AT_ONCE):
-                values[start : start + LINKS_AT_ONCE] = np.fromiter(
-                    flat, float, min(LINKS_AT_ONCE, len(values) - start)
-                )
-            return values.reshape(len(rows), -1)
+            flat = chain.from_iterable(map(itemgetter(*column), rows))
+            return _gathered(flat, len(rows) * len(column)).reshape(len(rows), -1)
     links: list[int] = []
     told: list[float | None] = []
     values = _filled(len(rows), len(column), nan)
@@ -93,9 +97,9 @@ def read_links(request: DecideRequest, column: dict[str, int]) -> tuple[Floats, 
             raise BadInput(("ues", int(twice.any(axis=1).argmax()), field), "a link is given twice: keep one form")
         if heard < good.size and heard < sum(map(len, filter(None, rows))):
             warnings += _unmeasured(request, field, values, good)
-        path_loss_db = (
-            loss_db if heard == good.size else np.where(good, loss_db, inf if path_loss_db is None else path_loss_db)
-        )
+        if heard < good.size:
+            loss_db = np.where(good, loss_db, inf if path_loss_db is None else path_loss_db)
+        path_loss_db = loss_db
     return _filled(len(request.ues), len(column), inf) if path_loss_db is None else path_loss_db, tuple(warnings)
 
 

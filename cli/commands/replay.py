@@ -33,9 +33,7 @@ def replay(
     columns: files.Columns = None,
     cell_columns: files.CellColumns = None,
     origin: files.Origin = None,
-    time_format: Annotated[
-        str | None, typer.Option(help="'%d/%m/%Y %H:%M:%S', or s, ms or days.", rich_help_panel="Reading the files")
-    ] = None,
+    time_format: Annotated[str | None, typer.Option(help="'%d/%m/%Y %H:%M:%S', or s, ms or days.")] = None,
     decimal: files.Decimal = None,
     encoding: files.Encoding = "utf-8-sig",
 ) -> None:
