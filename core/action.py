@@ -2,10 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from remora.arrays import Bools, Floats, Ints
+from remora.errors import RemoraError
 from remora.report import NONE, Report, new_places
+
+
+class BadAction(RemoraError):
+    """An action that does not fit its report."""
 
 
 @dataclass(frozen=True)
@@ -20,9 +28,34 @@ class Action:
         """[ue]"""
         return self.serving != NONE
 
+    def checked(self, report: Report) -> "Action":
+        """With arrays of the usual types. Raises `BadAction` if it does not fit the report."""
+        ues, cells = report.path_loss_db.shape
+        muted = muted_mask(report, self.muted)
+        serving = _column("serving", self.serving, ues, "iu", NONE, cells, "cell numbers, or -1 for a UE with no cell")
+        if report.task == "muting":
+            return Action(muted, serving.astype(np.int64))
+        band = np.where(serving == NONE, NONE, 0), report.subchannels
+        subchannel = _column("subchannel", self.subchannel, ues, "iu", *band, "subchannel numbers, from 0")
+        power_w = _column("power_w", self.power_w, ues, "fiu", 0, np.inf, "finite powers in watts, none below 0")
+        return Action(muted, serving.astype(np.int64), subchannel.astype(np.int64), power_w.astype(np.float64))
+
     def reordered(self, ue_order: Ints, cell_order: Ints) -> "Action":
         """The same action for `report.reordered(ue_order, cell_order)`."""
         return reordered([self], ue_order, cell_order)[0]
+
+
+def _column(field: str, given: Any, length: int, kinds: str, low: Any, high: float, remedy: str) -> NDArray[Any]:
+    values = np.asarray(given)
+    fits = values.shape == (length,) and (not length or values.dtype.kind in kinds)
+    if not (fits and ((low <= values) & (values < high)).all()):
+        raise BadAction(f"a bad `{field}`: give {length} {remedy}")
+    return values
+
+
+def muted_mask(report: Report, muted: Any) -> Bools:
+    """From booleans, or from zeros and ones."""
+    return _column("muted", muted, len(report.cells), "biu", 0, 2, "booleans, one for each cell").astype(bool)
 
 
 def reordered(actions: Iterable[Action], ue_order: Ints, cell_order: Ints) -> list[Action]:

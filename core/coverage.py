@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remora.action import Action
+from remora.action import Action, muted_mask
 from remora.arrays import Bools, Floats, Ints
 from remora.compiled import inner_maker, maker
 from remora.efficiency import within_reach
@@ -41,7 +41,7 @@ def in_reach(report: Report) -> Bools:
 
 def attach(report: Report, muted: Bools) -> Action:
     """Mute these cells, and give each UE that is still in reach its strongest active cell."""
-    found = coverage(report)
+    muted, found = muted_mask(report, muted), coverage(report)
     strongest = np.where(muted, -np.inf, found.preference_db).argmax(axis=1)
     return Action(muted, np.where((found.reaches & ~muted).any(axis=1), strongest, NONE))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -12,10 +13,24 @@ from remora.radio import dbm_to_w, noise_dbm
 
 NONE = -1  # In an array of cell or subchannel numbers: there is none.
 LINK_FIELDS = ("path_loss_db", "doubt_db", "azimuth_deg", "elevation_deg", "allowed")  # Of a `Report`.
+_link_shapes = attrgetter(*(f"{name}.shape" for name in LINK_FIELDS))
+
+
+class _Columns:
+    """Kernels check no bounds, so here and in `Report` arrays that do not fit each other are refused."""
+
+    ids: list[str]
+
+    def __post_init__(self) -> None:
+        if len(set(map(len, vars(self).values()))) > 1:
+            raise ValueError(f"each column of {type(self).__name__} needs an entry for each of the {len(self)} ids")
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
 
 @dataclass(frozen=True)
-class Cells:
+class Cells(_Columns):
     ids: list[str]
     is_macro: Bools
     can_mute: Bools  # False for a macro.
@@ -34,16 +49,13 @@ class Cells:
     max_ues: Ints
     nci: Ints  # NONE where unknown.
 
-    def __len__(self) -> int:
-        return len(self.ids)
-
     @cached_property
     def max_power_w(self) -> Floats:
         return dbm_to_w(self.max_power_dbm)
 
 
 @dataclass(frozen=True)
-class Ues:
+class Ues(_Columns):
     ids: list[str]
     ran_ids: list[str]
     position_m: Floats  # [ue, 2], NaN where unknown.
@@ -51,9 +63,6 @@ class Ues:
     min_rate_bps: Floats  # Association: the floor. Muting: 0, unless a policy sets a target.
     subchannel: Ints  # NONE where the controller chooses.
     throughput_bps: Floats  # NaN where unknown.
-
-    def __len__(self) -> int:
-        return len(self.ids)
 
 
 Rows = TypeVar("Rows", Cells, Ues)
@@ -95,6 +104,11 @@ class Report:
     max_mean_loss: float
     min_edge_share: float
     warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        shape = len(self.ues.ids), len(self.cells.ids)
+        if _link_shapes(self) != (shape,) * len(LINK_FIELDS) or self.wake.shape != shape[1:]:
+            raise ValueError(f"a report's links must be [ue, cell] arrays of the shape {shape}, and `wake` [cell]")
 
     @cached_property
     def heard(self) -> Bools:

@@ -8,17 +8,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from remora.action import Action, Policy
+from remora.action import Action, BadAction, Policy
 from remora.contract import Task
 from remora.errors import RemoraError
 from remora.models import catalog
 from remora.models.decide import decide
 from remora.rem_store.rem import Rem
-from remora.report import NONE, Report
+from remora.report import Report
 
 Kind = Literal["model", "controller", "policy", "baseline", "optimum"]
 
@@ -64,22 +64,10 @@ def baselines(task: Task) -> dict[str, Callable[[], Policy]]:
 def _well_formed(name: str, report: Report, action: object) -> Action:
     if not isinstance(action, Action):
         raise RemoraError(f"{name} returned {type(action).__name__}: `propose` must return a remora.action.Action")
-
-    def column(field: str, length: int, kinds: str, low: Any, high: float, remedy: str) -> np.ndarray:
-        values = np.asarray(getattr(action, field))
-        if values.shape != (length,) or values.dtype.kind not in kinds or not ((low <= values) & (values < high)).all():
-            raise RemoraError(f"{name} returned a bad `{field}`: give {length} {remedy}")
-        return values
-
-    ues, cells = report.path_loss_db.shape
-    muted = column("muted", cells, "biu", 0, 2, "booleans, one for each cell").astype(bool)
-    serving = column("serving", ues, "iu", NONE, cells, "cell numbers, or -1 for a UE with no cell").astype(int)
-    if report.task == "muting":
-        return Action(muted, serving)
-    least = np.where(serving == NONE, NONE, 0)
-    subchannel = column("subchannel", ues, "iu", least, report.subchannels, "subchannel numbers, from 0")
-    power_w = column("power_w", ues, "fiu", 0, np.inf, "finite powers in watts, none below 0")
-    return Action(muted, serving, subchannel.astype(int), power_w.astype(float))
+    try:
+        return action.checked(report)
+    except BadAction as error:
+        raise RemoraError(f"{name} returned {error}") from None
 
 
 def own_policy(path: str) -> Contender:

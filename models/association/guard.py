@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from remora.action import Action
+from remora.action import Action, muted_mask
 from remora.models.association.curve import SHANNON, RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore, serve_rest
@@ -56,4 +56,4 @@ def guard(report: Report, action: Action, curve: RateCurve = SHANNON) -> Action:
         plan = plans[0] if round(scores[0] / SERVED) > served else plan
     finish(problem, plan)
     safe = to_actions(report, plan[None], labels)[0]
-    return replace(safe, muted=safe.muted & (action.muted | report.kept_muted))
+    return replace(safe, muted=safe.muted & (muted_mask(report, action.muted) | report.kept_muted))

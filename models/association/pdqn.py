@@ -41,6 +41,7 @@ class Pdqn(Model):
         return _judge(self._weights, Graph.of(shortlist), shortlist.levels_w, shortlist.scores)
 
     def predict(self, report: Report, action: Action) -> Floats:
+        action = action.checked(report)
         return report.subchannel_hz[action.serving] * self.curve.efficiency(sinr(report, action))
 
     def refit(self, read: Callable[[], Iterable[Experience]], training: Training) -> Self:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from remora.action import Action
+from remora.action import Action, muted_mask
 from remora.arrays import Bools, Floats
 from remora.coverage import attach, coverage
 from remora.models.muting.forecast import Forecaster, estimate
@@ -20,11 +20,11 @@ def fallback(report: Report) -> Action:
 
 def guard(report: Report, action: Action, forecaster: Forecaster | None = None) -> Action:
     """The two protections are judged on the forecast given, else on the analytic estimate."""
-    patterns = Patterns(report)
+    wanted, patterns = muted_mask(report, action.muted), Patterns(report)
     if not patterns.anyone_served:
         return fallback(report)
     trials = Trials(report, patterns, forecaster or estimate(report))
-    muted = _covering(patterns, patterns.all_on | action.muted & patterns.free)
+    muted = _covering(patterns, patterns.all_on | wanted & patterns.free)
     while not (trial := trials.run(muted[None])[0]).permitted:
         muted = muted.copy()
         muted[np.where(muted & patterns.free, _harm(report, trials.all_on, trial), -np.inf).argmax()] = False

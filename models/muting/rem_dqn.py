@@ -36,9 +36,10 @@ class RemDqn(Model):
         return search(report, seen.forecast, seen.sketch)
 
     def predict(self, report: Report, action: Action) -> Floats:
+        action = action.checked(report)
         if not action.assigned.any():
             return np.zeros(len(report.ues))
-        return Seen(report, *self._weights).forecast(np.array([action.muted]), np.array([action.serving])).rate_bps[0]
+        return Seen(report, *self._weights).forecast(action.muted[None], action.serving[None]).rate_bps[0]
 
     def refit(self, read: Callable[[], Iterable[Experience]], training: Training) -> Self:
         from remora.models.muting import learner  # These need torch, and serving does not.

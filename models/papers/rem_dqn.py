@@ -91,6 +91,7 @@ class PaperRemDqn(Model):
 
     def predict(self, report: Report, action: Action) -> Floats:
         """The network knows only the edge throughput, so the analytic estimate of each UE is scaled to that."""
+        action = action.checked(report)
         if not action.assigned.any():
             return np.zeros(len(report.ues))
         values_bps, order = self._values_bps(report)
