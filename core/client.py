@@ -17,6 +17,7 @@ DEFAULT_URL = "http://127.0.0.1:8080"
 BUSY = (502, 503, 504)
 FIRST_PAUSE_S = 0.05
 LONGEST_PAUSE_S = 1.0
+STARTING_S = 300.0
 
 
 class Unreachable(RemoraError):
@@ -65,7 +66,8 @@ class Client:
         return orjson.loads(self._call("GET", f"/decisions/{quote(decision_id, safe='')}"))
 
     def wait_until_ready(self, patience_s: float = 120.0) -> None:
-        self._call("GET", "/ric/v1/health/ready", patience_s=patience_s)
+        """A controller that says it is starting may be compiling, and gets at least `STARTING_S`."""
+        self._call("GET", "/ric/v1/health/ready", patience_s=patience_s, busy_s=STARTING_S)
 
     def close(self) -> None:
         self._http.close()
@@ -76,24 +78,26 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _call(self, method: str, path: str, body: object = None, patience_s: float | None = None) -> bytes:
+    def _call(
+        self, method: str, path: str, body: object = None, patience_s: float | None = None, busy_s: float = 0.0
+    ) -> bytes:
         content = (
             None if body is None else orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
         )
-        deadline = time.monotonic() + (self._patience_s if patience_s is None else patience_s)
+        started_s, patience_s = time.monotonic(), self._patience_s if patience_s is None else patience_s
         pause_s = FIRST_PAUSE_S
         while True:
             try:
                 response = self._http.request(method, path, content=content)
             except httpx.TransportError as error:
-                cause = str(error) or type(error).__name__
+                cause, most_s = str(error) or type(error).__name__, patience_s
             else:
                 if response.is_success:
                     return response.content
                 if response.status_code not in BUSY:
                     raise Refused(response.status_code, response.text)
-                cause = f"{response.status_code} {response.text}"
-            if time.monotonic() + pause_s > deadline:
+                cause, most_s = f"{response.status_code} {response.text}", max(patience_s, busy_s)
+            if time.monotonic() + pause_s > started_s + most_s:
                 where = self._http.base_url.copy_with(userinfo=b"")
                 raise Unreachable(f"no answer from {where} ({cause}): is `remora serve` running there?")
             time.sleep(pause_s)

@@ -1,7 +1,7 @@
 """Whether a retrained model may replace the active one, judged on rows that neither has trained on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -100,7 +100,8 @@ def _squared_errors(
 
 def _gain(own: Floats, rival: Floats, rng: np.random.Generator) -> Interval:
     # Two models that are both right to within rounding do not differ.
-    return block_interval((rival - own) / max(rival.mean(), 1e-4), PASS_CONFIDENCE, rng)
+    removed = block_interval((rival - own) / max(rival.mean(), 1e-4), PASS_CONFIDENCE, rng)
+    return replace(removed, high=min(removed.high, 1.0))
 
 
 def _verdict(active: Interval, blind: Interval, reward: Interval | None) -> tuple[Verdict, str, str]:

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from remora.client import STARTING_S
 from remora.errors import RemoraError
 
 POLL_S = 0.05
-READY_WITHIN_S = 300  # The first start compiles the Numba kernels.
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def local_controller(db: str, *flags: str) -> Iterator[str]:
 
 
 def _url_when_ready(process: subprocess.Popen[bytes], log_path: Path) -> str:
-    deadline = time.monotonic() + READY_WITHIN_S
+    deadline = time.monotonic() + STARTING_S
     while process.poll() is None and time.monotonic() < deadline:
         whole_lines = log_path.read_text().split("\n")[:-1]
         entries = {

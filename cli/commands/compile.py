@@ -14,6 +14,7 @@ def compile_kernels() -> None:
 
     from remora.contract import Task
 
+    typer.echo("Compiling the kernels. The first time takes about a minute.", err=True)
     Parallel(n_jobs=2)(delayed(_play)(task) for task in get_args(Task))
 
 

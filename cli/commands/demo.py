@@ -29,7 +29,9 @@ def demo(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that the controller is stopped too.
     with Rem.open(db) as rem:
         where = rem.database.name
-    typer.echo("Starting the controller. Its first start after an install compiles for a minute or two.", err=True)
+    typer.echo(
+        "Starting the controller. That takes seconds, or a minute or two if its kernels are not compiled yet.", err=True
+    )
     with local_controller(db, "--commit-wait-ms", "5000") as url, Client(url) as client:
         dashboard = f"{url}/#network=demo-madrid&task=muting"
         typer.echo(f"Dashboard: {dashboard}", err=True)

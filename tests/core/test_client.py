@@ -27,10 +27,12 @@ def scripted(*statuses):
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null"))
             self.send_response(statuses[len(bodies) - 1])
             self.end_headers()
             self.wfile.write(json.dumps(ANSWER).encode())
+
+        do_GET = do_POST
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -45,6 +47,12 @@ def test_a_busy_controller_is_asked_again_with_the_same_request_id():
         answer = client.decide({"task": "muting", "ues": [{"x_m": np.float32(2)}]})
     assert bodies == [{"task": "muting", "ues": [{"x_m": 2}], "request_id": bodies[0]["request_id"]}] * 3
     assert client.last_answers == {("default", "muting"): answer}
+
+
+def test_a_controller_that_is_starting_is_waited_for_longer_than_an_absent_one():
+    with scripted(503, 503, 200) as (url, bodies), Client(url) as client:
+        client.wait_until_ready(patience_s=0)
+    assert len(bodies) == 3
 
 
 def test_a_refusal_is_not_retried():
