@@ -76,8 +76,11 @@ def latency(folder: Path) -> str:
             calls = [decider(usual, bodies), decider(ours.port, bodies), decider(ours.port, bodies, feedback=True)]
             theirs_ms, ours_ms, fed_ms = in_turns(calls, rounds=60, each=40)
             times_ms = median(theirs_ms), median(ours_ms), np.percentile(fed_ms, 99)
-            rows.append([name, *(f"{ms:.2f} ms" for ms in times_ms), f"{times_ms[0] / times_ms[1]:.1f}x"])
-    return markdown(["`/decide`", "Usual stack, median", "Remora, median", "Remora, p99 with feedback", "Faster"], rows)
+            cold_ms = [median(each) for each in in_turns(calls[:2], rounds=500, each=1)]
+            ratios = times_ms[0] / times_ms[1], cold_ms[0] / cold_ms[1]
+            rows.append([name, *(f"{ms:.2f} ms" for ms in times_ms), *(f"{ratio:.2f}x" for ratio in ratios)])
+    times = "Usual stack, median", "Remora, median", "Remora, p99 with feedback"
+    return markdown(["`/decide`", *times, "Faster", "Faster, call by call"], rows)
 
 
 def throughput(folder: Path) -> str:

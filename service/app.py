@@ -44,7 +44,6 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.controller, app.state.keeper = controller, keeper
     for router in (decisions.router, oran.router, a1.router, dashboard.router):
         app.include_router(router)
-    app.add_middleware(decisions.Shortcut)
-    app.add_middleware(Access, token=settings.token)  # The last added is the first to run.
     complete_description(app)
+    app.middleware_stack = Access(decisions.Shortcut(app.build_middleware_stack()), settings.token)
     return app
