@@ -40,6 +40,7 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         exception_handlers=dict.fromkeys(REFUSED, refuse),
         lifespan=lifespan,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # Else each call looks for OpenTelemetry.
     )
     app.state.controller, app.state.keeper = controller, keeper
     for router in (decisions.router, oran.router, a1.router, dashboard.router):

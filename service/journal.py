@@ -18,9 +18,10 @@ from remora.rem_store.errors import Unavailable
 from remora.rem_store.log import DecisionLog
 from remora.rem_store.rows import BLANK_ROW, Row
 from remora.rem_store.stored import Stored
-from remora.service.lanes import Worker, ends_within
+from remora.service.lanes import ends_within
 from remora.service.logs import log
 from remora.service.metrics import Metrics
+from remora.service.worker import Worker
 
 BACKLOG_BYTES = 16 * 2**20  # Ours: a few thousand of decisions at the papers' sizes.
 ROW_OVERHEAD_BYTES = 2_000
@@ -51,7 +52,7 @@ class Journal:
         self._decisions = decisions
         self._metrics = metrics
         self.wait_s = wait_s
-        self._writer = Worker("journal")
+        self._writer = Worker("journal", AT_ONCE_S)
         self._waiting: list[Entry] = []
         self._backlog: dict[str | tuple[str, str], Entry] = {}
         self._backlog_bytes = 0
@@ -67,7 +68,7 @@ class Journal:
         """
         idle, started = self._pump is None or self._pump.done(), None
         if alone and idle and not self.trouble:
-            started = self._writer.submit(self._decisions.write, [row], wait_s=AT_ONCE_S)
+            started = self._writer.submit(self._decisions.write, [row], wait=True)
             with suppress(Exception):  # It has not ended, or not well: the pump takes it from here.
                 (earlier,), self.committed_at_s = started.result(timeout=0), time.perf_counter()
                 return earlier

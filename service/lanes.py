@@ -5,7 +5,6 @@ import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from remora.service.refusals import Busy
@@ -28,38 +27,6 @@ class Lane:
         future = self._pool.submit(work, *arguments)
         future.add_done_callback(lambda _: self._places.release())
         return future
-
-
-class Worker:
-    """One thread that takes its work in order, with less ceremony than an executor."""
-
-    def __init__(self, name: str) -> None:
-        self._queue: SimpleQueue[tuple[Future[Any], threading.Lock, Callable[[Any], Any], Any]] = SimpleQueue()
-        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
-
-    def submit(self, work: Callable[[Any], Result], argument: Any, wait_s: float = 0.0) -> Future[Result]:
-        """Returns when the work has ended, or after `wait_s`."""
-        if self._thread.ident is None:
-            self._thread.start()
-        future: Future[Result] = Future()
-        future.set_running_or_notify_cancel()
-        ended = threading.Lock()
-        ended.acquire()
-        self._queue.put((future, ended, work, argument))
-        ended.acquire(timeout=wait_s)
-        return future
-
-    def _work(self) -> None:
-        while True:
-            _finish(*self._queue.get())
-
-
-def _finish(future: Future[Any], ended: threading.Lock, work: Callable[[Any], Any], argument: Any) -> None:
-    try:
-        future.set_result(work(argument))
-    except Exception as error:
-        future.set_exception(error)
-    ended.release()
 
 
 class Lanes:
