@@ -106,24 +106,14 @@ class Downlink:
                 scheduler.orthogonality,
                 scheduler.max_bits_per_hz,
             )
-            scratch = np.empty((2, most + 1, layers.sum() + 8), np.float32), np.empty((most, most), np.complex64)
+            scratch = np.empty((most, most), np.complex64)
             turn_hz = cells.bandwidth_hz[sending[0]] / (slots * scheduler.subbands * len(fadings))
             for fading in fadings:
                 link, delivered = fading.links(serving), np.zeros(len(serving))
                 bits_per_hz = np.log2(1 + fading.gram[:, link[queues], queues].real * share)
                 expected[:, queues] = np.minimum(bits_per_hz, scheduler.max_bits_per_hz)
                 schedule(
-                    fading.gram,
-                    link,
-                    noise,
-                    queues.copy(),
-                    starts,
-                    layers,
-                    expected,
-                    slots,
-                    *rules,
-                    delivered,
-                    *scratch,
+                    fading.gram, link, noise, queues.copy(), starts, layers, expected, slots, *rules, delivered, scratch
                 )
                 throughput_bps += delivered * turn_hz
         return throughput_bps

@@ -56,7 +56,6 @@ def schedule(
     orthogonality: float,
     max_bits_per_hz: float,
     delivered: Floats,
-    work: Singles,
     factor: Complexes,
 ) -> None:
     """Add to `delivered` [ue] the bit/s/Hz of each of its turns.
@@ -84,7 +83,7 @@ def schedule(
                 free = chosen[starts[cell] :]
                 taken = select(gram[subband], link, queue, max_layers[cell], orthogonality, factor, free)
                 starts[cell + 1] = starts[cell] + taken
-            rzf_sinr(gram[subband], link, noise, chosen, starts, work, sinr)
+            rzf_sinr(gram[subband], link, noise, chosen, starts, sinr)
             for n in range(starts[-1]):
                 turns[chosen[n]] += 1
                 delivered[chosen[n]] += min(np.log2(np.float32(1) + sinr[n]), max_bits_per_hz)

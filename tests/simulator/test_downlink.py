@@ -60,8 +60,8 @@ def test_rzf_on_gram_matrices_matches_forming_every_beam(snr_db, layers):
         level = 10 ** ((snr_db + rng.uniform(-15, 15, count) - 20 * (serving != cell)) / 20)
         channels.append((rng.normal(size=(1, count, antennas, 2)) @ [1, 1j] * level[:, None]).astype(np.complex64))
     fading, sinr = Fading(channels), np.empty(count, np.float32)
-    link, work = fading.links(serving), np.empty((2, 17, 32), np.float32)
-    rzf_sinr(fading.gram[0], link, np.full(count, 2, np.float32), np.arange(count), starts, work, sinr)
+    link = fading.links(serving)
+    rzf_sinr(fading.gram[0], link, np.full(count, 2, np.float32), np.arange(count), starts, sinr)
     served = [np.flatnonzero(serving == cell) for cell in range(3)]
     expected = textbook_sinr([channel[0] for channel in channels], served, noise=2)
     assert sinr == pytest.approx([expected[ue] for ue in range(count)], rel=2e-3)
