@@ -82,10 +82,10 @@ def inner_maker(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """An inner function so short that calling it would cost more than its work."""
+    """An inner function whose call would cost more than its work. A call copies some eight words for each array."""
     return _compiled(function, INNER, forceinline=True)
 
 
 def vectorised(function: Function) -> Function:
-    """An inner function with the arithmetic of a `fast_maker`."""
-    return _compiled(function, INNER, fastmath=True)
+    """An inlined function with the arithmetic of a `fast_maker`."""
+    return _compiled(function, INNER, fastmath=True, forceinline=True)

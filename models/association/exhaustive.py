@@ -2,7 +2,7 @@
 
 import math
 
-from remora.compiled import YES, ZERO, inner, kernel
+from remora.compiled import YES, ZERO, inlined, kernel
 from remora.models.association.floors import admit, clear, evict
 from remora.models.association.power import SERVED, flood, score, settle
 from remora.models.association.problem import Array, Problem
@@ -13,13 +13,13 @@ MOST_ENUMERATED = 1e9  # Associations, before symmetry and bounds cut them down.
 WITHIN = 0.16  # Of the best score: plans further behind are of no use, even to exploration.
 
 
-@inner
+@inlined
 def _is_repeat(problem: Problem, k: int) -> bool:
     """Empty subchannels that no UE is fixed to are all alike, so only the first is tried."""
     return k > problem.total[0].pinned and problem.size[k] == 0 and problem.size[k - 1] == 0
 
 
-@inner
+@inlined
 def _consider(problem: Problem, plans: Array, scores: Array) -> None:
     """Keep the present association in place of the worst plan, if it is better."""
     best, worst = 0, 0

@@ -6,7 +6,7 @@ it is positive only if the floors can be met. The system's inverse is updated as
 
 import math
 
-from remora.compiled import inner, kernel
+from remora.compiled import inlined, inner, kernel
 from remora.models.association.problem import ROUNDING, Array, Problem
 from remora.report import NONE
 
@@ -15,7 +15,7 @@ OVER = 1 + 20 * ROUNDING  # Floors that fill a limit exactly still fit it.
 SUBCHANNELS_SEEN = 32  # Ours: how many of a cell's free subchannels a new UE compares.
 
 
-@inner
+@inlined
 def step_at(problem: Problem, sinr: float) -> int:
     """The highest step of the measured curve that this SINR reaches."""
     step = len(problem.steps) - 1
@@ -24,7 +24,7 @@ def step_at(problem: Problem, sinr: float) -> int:
     return step
 
 
-@inner
+@inlined
 def delivered_bps(problem: Problem, c: int, sinr: float) -> float:
     if len(problem.steps) == 0:
         return problem.cells[c].width * math.log1p(sinr)
@@ -100,7 +100,7 @@ def admit(problem: Problem, u: int, c: int, k: int, target: float) -> bool:
     return True
 
 
-@inner
+@inlined
 def evict(problem: Problem, u: int) -> None:
     ues, cells, inverse = problem.ues, problem.cells, problem.inverse
     ue = ues[u]
@@ -127,7 +127,7 @@ def evict(problem: Problem, u: int) -> None:
     problem.total[0].work += 30 + 8 * last + last * last // 2
 
 
-@inner
+@inlined
 def clear(problem: Problem) -> None:
     for ue in problem.ues:
         if ue.cell != NONE:

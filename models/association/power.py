@@ -16,7 +16,7 @@ SERVED = 1000.0  # What one more floor adds to a score: more than any change in 
 SETTLED = 2e-5  # Ours: the relative change in efficiency at which the rounds stop.
 
 
-@inner
+@inlined
 def _pour(vessels: Array, count: int, cell: Array) -> tuple[float, float, float, float, float]:
     """Set the slacks at the cell's present prices. Returns its power, its rate, and the terms of their slopes.
 
@@ -45,7 +45,7 @@ def _pour(vessels: Array, count: int, cell: Array) -> tuple[float, float, float,
     return power_w, cell.width * (nats + math.log(product)), water_w, power_slope, cell.width * rate_slope
 
 
-@inner
+@inlined
 def _fill(vessels: Array, count: int, cell: Array, total: Array, room_w: float, room_bps: float) -> float:
     """Raise the cost of a watt until the power fits, or lower the weight of a bit until the rate does, or both.
 
@@ -101,7 +101,7 @@ def _list_vessel(problem: Problem, i: int, u: int, share: float, cost: float, wi
     vessel.most = headroom / (1 - vessel.echo * headroom) if vessel.echo * headroom < 1 else math.inf
 
 
-@inner
+@inlined
 def _turn(problem: Problem, cell: Array, alone: bool) -> tuple[float, float]:
     """Water-fill one cell. Returns its rate, and the power that its slacks add to the network's.
 
@@ -145,7 +145,7 @@ def _turn(problem: Problem, cell: Array, alone: bool) -> tuple[float, float]:
     return cell.floor_bps + rate_bps, added_w
 
 
-@inner
+@inlined
 def _list_by_cell(problem: Problem) -> float:
     """Link each cell's UEs. Returns the network's power with every UE on its floor."""
     for cell in problem.cells:
@@ -160,7 +160,7 @@ def _list_by_cell(problem: Problem) -> float:
     return power_w
 
 
-@inner
+@inlined
 def _fit_budget(problem: Problem, cell: Array) -> None:
     """Cap what any one slack draws on the cell, at the level where the budget holds. Small ones are left alone."""
     ues, room_w, cap_w = problem.ues, max(cell.budget_w - cell.least_w, 0.0), 0.0
@@ -194,7 +194,7 @@ def _fit_budget(problem: Problem, cell: Array) -> None:
         u = ues[u].next
 
 
-@inner
+@inlined
 def score(problem: Problem, rate_bps: float, power_w: float) -> float:
     """Floors met first; then the logarithm of the efficiency, less the margins for what changes."""
     total, margins = problem.total[0], 0.0
@@ -206,7 +206,7 @@ def score(problem: Problem, rate_bps: float, power_w: float) -> float:
     return SERVED * total.served + math.log(total.efficiency) - margins
 
 
-@inner
+@inlined
 def spend_slack(problem: Problem) -> float:
     """Shrink the slacks, cell by cell, until each budget holds; then set the powers, and score them."""
     ues, total = problem.ues, problem.total[0]
@@ -241,7 +241,7 @@ def appraise(problem: Problem) -> float:
     return spend_slack(problem)
 
 
-@inner
+@inlined
 def _round(problem: Problem, least_w: float, alone: bool) -> float:
     power_w, rate_bps = least_w, 0.0
     for cell in problem.cells:
@@ -253,7 +253,7 @@ def _round(problem: Problem, least_w: float, alone: bool) -> float:
     return score(problem, rate_bps, power_w)
 
 
-@inner
+@inlined
 def flood(problem: Problem, efficiency: float) -> float:
     """Water-fill as if no slack hurt another UE's rate. Returns the score that this would give.
 
@@ -267,7 +267,7 @@ def flood(problem: Problem, efficiency: float) -> float:
     return _round(problem, _list_by_cell(problem), YES)
 
 
-@inner
+@inlined
 def _rescale(problem: Problem) -> None:
     """Scale each subchannel's slacks together. Cell by cell, this direction would take hundreds of rounds."""
     for k in range(len(problem.size)):

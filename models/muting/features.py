@@ -52,7 +52,7 @@ def describe_rows(scene: Scene, muted: Bools, serving: Ints, count: int) -> tupl
     return features, rival
 
 
-@inner
+@inlined
 def _aim(scene: Scene, serving: Ints, use: Singles) -> None:
     cells, links, aimed, overlaps, _ = scene
     for cell in range(len(links)):
@@ -68,7 +68,7 @@ def _aim(scene: Scene, serving: Ints, use: Singles) -> None:
         use[LOAD, new] += np.float32(new != NONE)
 
 
-@inner
+@inlined
 def _describe_link(scene: Scene, cell: int, ue: int) -> None:
     cells, link, own = scene.cells, scene.links[cell, :, ue], scene.own[:, ue]
     own[column.SNR], own[column.ANTENNAS] = link[SNR], cells[ANTENNAS, cell]
@@ -113,7 +113,7 @@ def _fill(rows: Singles, value: float) -> None:
         flat[place] = value
 
 
-@inner
+@inlined
 def _listen(scene: Scene, muted: Bools, use: Singles, heard: Singles) -> None:
     cells, links, aimed, overlaps, _ = scene
     _fill(heard[:IDLE], 1.0)
