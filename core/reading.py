@@ -1,9 +1,7 @@
 """From a request to a `Report`, with the checks that span fields."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
-from math import inf, isnan
-from operator import attrgetter
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -61,13 +59,12 @@ def places(ids: Sequence[str], name: str) -> dict[str, int]:
 
 
 def _positions(entries: Sequence[Any], name: str) -> Floats:
-    flat = chain.from_iterable(map(attrgetter("x_m", "y_m"), entries))
-    position_m = np.fromiter(flat, np.float64, 2 * len(entries))  # None becomes NaN.
-    if isnan(position_m.dot(position_m)):
+    flat = [metres for entry in entries for metres in (entry.x_m, entry.y_m)]
+    if None in flat:
         for i, entry in enumerate(entries):
             if (entry.x_m is None) != (entry.y_m is None):
                 raise BadInput((name, i), "half a position: give both `x_m` and `y_m`, or neither")
-    return position_m.reshape(-1, 2)
+    return np.fromiter(flat, np.float64, len(flat)).reshape(-1, 2)  # None becomes NaN.
 
 
 def _read_cells(request: DecideRequest) -> Cells:

@@ -69,12 +69,13 @@ Rows = TypeVar("Rows", Cells, Ues)
 
 
 def _take(rows: Rows, order: Ints, **changed: Any) -> Rows:
-    places, columns = order.tolist(), vars(rows) | changed
-    taken: list[Any] = []
+    """Past the constructor, which is slow in a frozen dataclass and has nothing to check here."""
+    places, columns, taken = order.tolist(), vars(rows) | changed, object.__new__(type(rows))
+    fields = vars(taken)
     for name in rows.__match_args__:
         column = columns[name]
-        taken.append([column[i] for i in places] if type(column) is list else column.take(order, 0))
-    return type(rows)(*taken)
+        fields[name] = [column[i] for i in places] if type(column) is list else column.take(order, 0)
+    return taken
 
 
 def new_places(order: Ints) -> Ints:
