@@ -73,11 +73,6 @@ def _within(values: Floats, bounds: tuple[float, float]) -> Bools:
     return (values > bounds[0]) & (values < bounds[1])
 
 
-def _all_within(values: Floats, bounds: tuple[float, float]) -> bool:
-    """Quicker than `_within`. Both searches stop at a NaN."""
-    return bool(bounds[0] < values.item(values.argmin()) and values.item(values.argmax()) < bounds[1])
-
-
 def _rsrp_as_loss(request: DecideRequest, rsrp_dbm: Floats) -> Floats:
     for i, cell in enumerate(request.cells):
         if cell.reference_power_dbm is None and any((ue.rsrp_dbm or {}).get(cell.id) is not None for ue in request.ues):
@@ -96,16 +91,15 @@ def read_links(request: DecideRequest, column: dict[str, int]) -> tuple[Floats, 
             continue
         values = _by_cell(rows, field, column)
         loss_db = _rsrp_as_loss(request, values) if field == "rsrp_dbm" else values
-        if path_loss_db is None and _all_within(loss_db, PATH_LOSS_RANGE_DB):
-            path_loss_db = loss_db
-            continue
         good = _within(loss_db, PATH_LOSS_RANGE_DB)
         heard = np.count_nonzero(good)
         if path_loss_db is not None and (twice := good & (path_loss_db < inf)).any():
             raise BadInput(("ues", int(twice.any(axis=1).argmax()), field), "a link is given twice: keep one form")
-        if heard < sum(map(len, filter(None, rows))):
+        if heard < good.size and heard < sum(map(len, filter(None, rows))):
             warnings += _unmeasured(request, field, values, good)
-        path_loss_db = np.where(good, loss_db, inf if path_loss_db is None else path_loss_db)
+        if heard < good.size:
+            loss_db = np.where(good, loss_db, inf if path_loss_db is None else path_loss_db)
+        path_loss_db = loss_db
     return _filled(len(request.ues), len(column), inf) if path_loss_db is None else path_loss_db, tuple(warnings)
 
 

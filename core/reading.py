@@ -1,7 +1,9 @@
 """From a request to a `Report`, with the checks that span fields."""
 
 from collections.abc import Mapping, Sequence
-from math import inf
+from itertools import chain
+from math import inf, isnan
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -59,12 +61,13 @@ def places(ids: Sequence[str], name: str) -> dict[str, int]:
 
 
 def _positions(entries: Sequence[Any], name: str) -> Floats:
-    flat = [metres for entry in entries for metres in (entry.x_m, entry.y_m)]
-    if None in flat:
+    flat = chain.from_iterable(map(attrgetter("x_m", "y_m"), entries))
+    position_m = np.fromiter(flat, np.float64, 2 * len(entries))  # None becomes NaN.
+    if isnan(position_m.dot(position_m)):
         for i, entry in enumerate(entries):
             if (entry.x_m is None) != (entry.y_m is None):
                 raise BadInput((name, i), "half a position: give both `x_m` and `y_m`, or neither")
-    return np.fromiter(flat, np.float64, len(flat)).reshape(-1, 2)  # None becomes NaN.
+    return position_m.reshape(-1, 2)
 
 
 def _read_cells(request: DecideRequest) -> Cells:

@@ -69,13 +69,12 @@ Rows = TypeVar("Rows", Cells, Ues)
 
 
 def _take(rows: Rows, order: Ints, **changed: Any) -> Rows:
-    """Past the constructor, which is slow in a frozen dataclass and has nothing to check here."""
-    places, columns, taken = order.tolist(), vars(rows) | changed, object.__new__(type(rows))
-    fields = vars(taken)
+    places, columns = order.tolist(), vars(rows) | changed
+    taken: list[Any] = []
     for name in rows.__match_args__:
         column = columns[name]
-        fields[name] = [column[i] for i in places] if type(column) is list else column.take(order, 0)
-    return taken
+        taken.append([column[i] for i in places] if type(column) is list else column.take(order, 0))
+    return type(rows)(*taken)
 
 
 def new_places(order: Ints) -> Ints:
