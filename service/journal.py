@@ -10,7 +10,6 @@ import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -69,9 +68,9 @@ class Journal:
         idle, started = self._pump is None or self._pump.done(), None
         if alone and idle and not self.trouble:
             started = self._writer.submit(self._decisions.write, [row], wait=True)
-            with suppress(Exception):  # It has not ended, or not well: the pump takes it from here.
-                (earlier,), self.committed_at_s = started.result(timeout=0), time.perf_counter()
-                return earlier
+            if started.done() and not started.exception():
+                self.committed_at_s = time.perf_counter()
+                return started.result()[0]
         entry = Entry(row, asyncio.get_running_loop().create_future())
         if self.trouble:
             self._set_aside([entry])
