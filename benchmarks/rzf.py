@@ -41,7 +41,7 @@ def record_schedule(downlink: Downlink, action: Action, fading: Fading) -> list[
 
     def stepwise(*arguments: Any) -> None:
         gram, link, noise, queues, starts, layers, expected, slots, *rest = arguments
-        delivered = rest[-2]
+        delivered = rest[-1]
         for subband in list(range(len(gram))) * slots:
             before, one = delivered.copy(), slice(subband, subband + 1)
             schedule(gram[one], link, noise, queues, starts, layers, expected[one], 1, *rest)

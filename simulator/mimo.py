@@ -99,21 +99,18 @@ class Downlink:
             idle = (cells.carrier == carrier) & (load == 0) & ~action.muted
             noise = (1 + scheduler.idle_power_share * self._mean_snr[:, idle].sum(axis=1)).astype(np.float32)
             share = (1 / (layers[place] * (noise[queues] + others))).astype(np.float32)
-            expected, most = np.zeros((scheduler.subbands, len(serving)), np.float32), int(layers.max())
+            expected = np.zeros((scheduler.subbands, len(serving)), np.float32)
             rules = (
                 scheduler.kind == "round-robin",
                 scheduler.fairness,
                 scheduler.orthogonality,
                 scheduler.max_bits_per_hz,
             )
-            scratch = np.empty((most, most), np.complex64)
             turn_hz = cells.bandwidth_hz[sending[0]] / (slots * scheduler.subbands * len(fadings))
             for fading in fadings:
                 link, delivered = fading.links(serving), np.zeros(len(serving))
                 bits_per_hz = np.log2(1 + fading.gram[:, link[queues], queues].real * share)
                 expected[:, queues] = np.minimum(bits_per_hz, scheduler.max_bits_per_hz)
-                schedule(
-                    fading.gram, link, noise, queues.copy(), starts, layers, expected, slots, *rules, delivered, scratch
-                )
+                schedule(fading.gram, link, noise, queues.copy(), starts, layers, expected, slots, *rules, delivered)
                 throughput_bps += delivered * turn_hz
         return throughput_bps

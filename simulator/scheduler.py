@@ -56,7 +56,6 @@ def schedule(
     orthogonality: float,
     max_bits_per_hz: float,
     delivered: Floats,
-    factor: Complexes,
 ) -> None:
     """Add to `delivered` [ue] the bit/s/Hz of each of its turns.
 
@@ -65,7 +64,7 @@ def schedule(
     """
     chosen, starts = np.empty(len(link), np.int64), np.empty(len(queue_starts), np.int64)
     sinr, priority = np.empty(len(link), np.float32), np.empty(len(link), np.float32)
-    turns = np.empty(len(link), np.int64)
+    turns, factor = np.empty(len(link), np.int64), np.empty((max(max_layers), max(max_layers)), np.complex64)
     turns[:] = starts[0] = 0
     for _ in range(slots):
         for subband in range(len(gram)):
