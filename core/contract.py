@@ -43,6 +43,19 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
+class StatedLink(Body):
+    """The RAN delivers min(efficiency × log2(1 + SINR / gap), ceiling) bit/s/Hz on each layer."""
+
+    efficiency: Annotated[Number, Field(gt=0, le=1)] = 1.0
+    """The share of Shannon's rate."""
+    max_bits_per_hz: Annotated[Number, Field(gt=0, le=100)] | None = None
+    """The modulation ceiling, such as 5.55 for 64-QAM. Default: none."""
+    idle_power_share: Share = 0.0
+    """Muting: what a cell that is on still sends with no data."""
+    sinr_gap_db: Annotated[Number, Field(ge=0, le=30)] = 0.0
+    """How much more SINR than Shannon's formula the RAN needs for a rate."""
+
+
 class Radio(Body):
     bandwidth_hz: Hertz
     noise_figure_db: Annotated[Number, Field(ge=0, le=60)] = 7.0
@@ -52,6 +65,8 @@ class Radio(Body):
     """Muting: the least received power that covers a UE. Default: the noise, less 6 dB, less the array gain."""
     rate_margin_db: Annotated[Number, Field(ge=0, le=60)] = 0.0
     """Association: SINR held back for interference that nobody reported."""
+    link: StatedLink | None = None
+    """Left out, the link is unknown: answers are cautious until the network's feedback shows it."""
 
 
 class Limits(Body):

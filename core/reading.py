@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from remora.arrays import Floats
-from remora.contract import DecideRequest
+from remora.contract import DecideRequest, StatedLink
 from remora.errors import BadInput
 from remora.limits import MAX_UES
+from remora.link_model import Link
 from remora.links import read_angles, read_links, unknown_cell
 from remora.report import NONE, Cells, Report, Ues
 
@@ -47,8 +48,13 @@ def read_report(request: DecideRequest | Mapping[str, Any]) -> Report:
         rate_margin_db=radio.rate_margin_db,
         max_mean_loss=request.limits.max_mean_loss,
         min_edge_share=request.limits.min_edge_share,
+        link=None if radio.link is None else read_link(radio.link),
         warnings=warnings,
     )
+
+
+def read_link(stated: StatedLink) -> Link:
+    return Link(stated.efficiency, stated.max_bits_per_hz or inf, stated.idle_power_share, stated.sinr_gap_db)
 
 
 def places(ids: Sequence[str], name: str) -> dict[str, int]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from remora.arrays import Bools, Floats, Ints
 from remora.contract import Task
+from remora.link_model import Link, LinkFit
 from remora.radio import dbm_to_w, noise_dbm
 
 NONE = -1  # In an array of cell or subchannel numbers: there is none.
@@ -103,6 +104,8 @@ class Report:
     rate_margin_db: float
     max_mean_loss: float
     min_edge_share: float
+    link: Link | None = None  # As the request states it. None: unknown.
+    link_fit: LinkFit | None = None  # What the network's feedback has shown. A stated link goes before it.
     warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

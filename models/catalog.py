@@ -1,7 +1,7 @@
 """Model files, and the models that ship with Remora.
 
 A model file is safetensors with one metadata entry, `remora`: JSON that holds the file's `format`, the model's `kind`,
-its `name` and its `settings`. A model's version is the start of the file's SHA-256.
+its `name`, its `settings` and whether it is `retrained`. A model's version is the start of the file's SHA-256.
 """
 
 import hashlib
@@ -44,9 +44,12 @@ def version_of(weights: bytes) -> str:
 def to_bytes(model: Model, name: str) -> bytes:
     kind = {path: kind for kind, path in KINDS.items()}[f"{type(model).__module__}:{type(model).__name__}"]
     tensors, settings = model.state()
-    about = json.dumps({"format": FORMAT, "kind": kind, "name": name, "settings": settings}, sort_keys=True)
+    about = {"format": FORMAT, "kind": kind, "name": name, "settings": settings}
+    if model.retrained:
+        about["retrained"] = True
     return safetensors.numpy.save(
-        {key: np.asarray(each, order="C") for key, each in tensors.items()}, {"remora": about}
+        {key: np.asarray(each, order="C") for key, each in tensors.items()},
+        {"remora": json.dumps(about, sort_keys=True)},
     )
 
 
@@ -61,6 +64,7 @@ def from_bytes(weights: bytes) -> Model:
             raise BadModel("the model's weights hold NaN")
         model: Model = pkgutil.resolve_name(KINDS[about["kind"]]).from_state(tensors, about["settings"])
         model.name, model.version = about["name"], version_of(weights)
+        model.retrained = about.get("retrained", "@" in model.name)  # The first files say so only by their name.
     except BadModel:
         raise
     except Exception as error:  # Damaged bytes can fail anywhere, from the header to a layer's shape.

@@ -42,6 +42,7 @@ class Model(ABC):
     task: ClassVar[Task]
     name: str = "unsaved"  # Both are set by `remora.models.catalog`.
     version: str = "unsaved"
+    retrained: bool = False  # Then it has learnt its RAN's link, and reads none from a report.
 
     @abstractmethod
     def rank(self, report: Report) -> Ranking:
