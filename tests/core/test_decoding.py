@@ -47,6 +47,7 @@ def slots(shape, body):
     shapes = {"": shapes} | shapes["$defs"]
     holders = {"": body}
     if shape is DecideRequest:
+        holders["StatedLink"] = body["radio"].setdefault("link", {})
         holders |= {"Radio": body["radio"], "Limits": body["limits"], "Cell": body["cells"][0], "Ue": body["ues"][0]}
     else:
         applied = body["applied"]
