@@ -2,13 +2,15 @@
 
 It takes only bodies that need no mending. pydantic stays the judge of the rest: it words the errors, and reads what
 the contract forgives, such as NaN for a link or an integer for an id.
+
+A stored body was judged when it came, so it is read by the contract's fields and types alone.
 """
 
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, Union
+from typing import Annotated, Any, Literal, TypeVar, Union, cast
 
 import msgspec
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from remora.contract import NO_NUL
 
@@ -41,6 +43,37 @@ def decode_clean(shape: type[Shape], body: bytes) -> Shape | None:
         return decoded
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
+
+
+def decode_accepted(shape: type[Shape], body: bytes) -> Shape:
+    """A body that some release accepted, whatever bounds and fields the contract has gained or lost since."""
+    return decode_clean(shape, body) or cast(Shape, unchecked(shape).model_validate_json(body))
+
+
+@cache
+def unchecked(shape: type[BaseModel]) -> type[BaseModel]:
+    """`shape` with no bounds, no fixed choices and no required field. It passes over unknown fields."""
+    schema = shape.model_json_schema()
+    return _unchecked_type(schema, schema.get("$defs", {}))
+
+
+def _unchecked_type(node: dict[str, Any], shapes: dict[str, Any]) -> Any:
+    if "$ref" in node:
+        return _unchecked_type(shapes[node["$ref"].rpartition("/")[2]], shapes)
+    if "anyOf" in node:
+        return _unchecked_type(node["anyOf"][0], shapes) | None
+    if "properties" in node:
+        fields: dict[str, Any] = {}
+        for name, each in node["properties"].items():
+            kind = _unchecked_type(each, shapes)
+            made = "$ref" in each and name not in node.get("required", ())
+            fields[name] = kind | None, Field(default_factory=kind) if made else each.get("default")
+        return create_model(node["title"], __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
+    if node["type"] == "array":
+        return list[_unchecked_type(node["items"], shapes)]  # type: ignore[misc]
+    if node["type"] == "object":
+        return dict[str, _unchecked_type(node["additionalProperties"], shapes)]  # type: ignore[misc]
+    return KINDS[node["type"]]
 
 
 @cache

@@ -7,6 +7,10 @@ class Unavailable(RemoraError):
     """The database is down, locked or full. Trying again later may work."""
 
 
+class Rejected(Unavailable):
+    """The database works, but will not take one of the rows that it was given."""
+
+
 class Unusable(RemoraError):
     """The URL is wrong, or the database is not a REM of this release. Trying again will not help."""
 

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, func, select, update
 
 from remora.action import Experience
 from remora.contract import DecideRequest, Feedback, Task
+from remora.decoding import unchecked
 from remora.rem_store import tallies
 from remora.rem_store.database import Database
 from remora.rem_store.errors import Conflict, NotFound
@@ -24,7 +25,7 @@ PAGE_LINKS = 2_000_000  # Fewer rows make a page where each is large.
 
 def _meaning(request: bytes) -> bytes:
     """The same for bodies that differ only in spacing, the order of keys or the spelling of numbers."""
-    return orjson.dumps(DecideRequest.model_validate_json(request).model_dump(), option=orjson.OPT_SORT_KEYS)
+    return orjson.dumps(unchecked(DecideRequest).model_validate_json(request).model_dump(), option=orjson.OPT_SORT_KEYS)
 
 
 def stored_answer(earlier: Stored, request: bytes) -> bytes:

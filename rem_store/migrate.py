@@ -21,6 +21,8 @@ def migrate(database: Database, create: bool) -> None:
     if database.path and not database.path.parent.is_dir():
         raise Unusable(f"there is no folder {database.path.parent} for the REM: make it, or check the path")
     with database.connect() as connection:
+        if not database.is_sqlite:
+            _require_utf8(database, connection)
         revision = _revision(connection)
         connection.rollback()
         if revision is None and not create:
@@ -29,8 +31,16 @@ def migrate(database: Database, create: bool) -> None:
             _upgrade(database, connection)
         if database.is_sqlite:
             _use_wal(connection)
-            _revision(connection)  # A checkpoint fails unless a read has opened the WAL first.
-    database.ready = True
+    database.mark_ready()
+
+
+def _require_utf8(database: Database, connection: Connection) -> None:
+    """Ids are any Unicode text."""
+    if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+        raise Unusable(
+            f"{database.name} is encoded in {encoding}, and the REM needs UTF-8: make a database with "
+            "`createdb --encoding UTF8 --locale C --template template0`, and move any data to it with pg_dump"
+        )
 
 
 def _revision(connection: Connection) -> str | None:

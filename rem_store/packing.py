@@ -2,6 +2,9 @@
 
 The record is the request and the answer byte for byte, then the details, with a NUL between them (JSON holds none).
 Of the report that the model saw, the details keep only what differs from the request.
+
+The details give the record's format, and come last in every format. Outcomes in format 1 are a list; in any later one
+they must be an object that gives its `format`.
 """
 
 import threading
@@ -16,8 +19,9 @@ from numpy.typing import NDArray
 
 from remora.action import Action, Candidate, Measurement, Outcome
 from remora.contract import DecideRequest, Source
-from remora.decoding import decode_clean
+from remora.decoding import decode_accepted
 from remora.reading import read_report
+from remora.rem_store.errors import Unusable
 from remora.report import LINK_FIELDS, Report
 
 FORMAT = 1
@@ -108,13 +112,24 @@ def pack_sweep(request: bytes, kmeans_state: Any) -> bytes:
     return compress(b"\0".join((request, b"null", _dumps(details))))
 
 
+def _require_format(found: int) -> None:
+    if found > FORMAT:
+        raise Unusable(
+            f"a decision in the REM is from a newer release of Remora (format {found}; this one knows up to {FORMAT}): "
+            "upgrade Remora"
+        )
+
+
 def unpack_record(blob: bytes) -> tuple[bytes, bytes, dict[str, Any]]:
-    request, answer, details = decompress(blob).split(b"\0")
-    return request, answer, orjson.loads(details)
+    *parts, last = decompress(blob).split(b"\0")
+    details = orjson.loads(last)
+    _require_format(details["format"])
+    request, answer = parts
+    return request, answer, details
 
 
 def unpack_report(request: bytes, details: dict[str, Any]) -> Report:
-    report = read_report(decode_clean(DecideRequest, request) or DecideRequest.model_validate_json(request))
+    report = read_report(decode_accepted(DecideRequest, request))
     seen = details["seen"]
     arrays: dict[str, Any] = {name: _changed(getattr(report, name), *seen[name]) for name in COMPLETED if name in seen}
     if "min_rate_bps" in seen:
@@ -141,4 +156,5 @@ def unpack_outcomes(blob: bytes) -> list[Outcome]:
         return Measurement(np.array(throughput_bps, dtype=np.float64), np.array(connected, dtype=bool), power_w)
 
     packed = orjson.loads(decompress(blob))
+    _require_format(1 if isinstance(packed, list) else packed["format"])
     return [Outcome(unpack_action(action), measurement(**measured), reward) for action, measured, reward in packed]

@@ -31,6 +31,7 @@ class Rem:
 
     def connect(self, create: bool = True) -> None:
         """Migrate if need be. Raises `Unusable` for a newer database, or for a missing one unless `create`."""
+        self.database.prepare_to_reopen()
         try:
             migrate(self.database, create)
         finally:

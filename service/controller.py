@@ -70,7 +70,7 @@ class Controller:
         self.metrics = Metrics()
         self.roster = Roster(self.rem.registry, self.metrics)
         self.policies = PolicyBook(self.rem.policies)
-        self.journal = Journal(self.rem.log, self.metrics, settings.commit_wait_ms / 1e3)
+        self.journal = Journal(self.rem, self.metrics, settings.commit_wait_ms / 1e3)
         self.admission = Admission(settings.max_pending)
         self.ready = False
         self._rng = np.random.default_rng(settings.seed)
@@ -94,13 +94,10 @@ class Controller:
         if lane is None:
             afterwards(visit.observe)
 
-        earlier, logged = self.journal.unlogged_twin(row), False
+        earlier, logged = await self.journal.commit(row, self.admission.alone)
         if earlier is None:
-            try:
-                earlier, logged = await self.journal.commit(row, self.admission.alone), True
-            except Unavailable:
+            if not logged:
                 self.metrics.unlogged.labels(call.report.task).inc()
-        if earlier is None:
             afterwards(self._count, call, answer)
             answer_json = row["answer"]
         else:

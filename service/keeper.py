@@ -68,13 +68,16 @@ class Keeper:
     def _follow(self) -> None:
         controller = self._controller
         while not self._stopping.is_set():
-            if not controller.rem.database.ready:
+            if connecting := not controller.rem.database.ready:
                 self._attempt("connect", self._connect)
             if controller.rem.database.ready:
                 self._attempt("policies", controller.policies.refresh)
                 while not (self._warm.wait(0.1) or self._stopping.is_set()):
                     pass
                 self._attempt("models", controller.roster.refresh)
+                if connecting:
+                    with suppress(Unavailable):
+                        controller.rem.database.checkpoint()  # Stamps a new SQLite file.
             self._polled.set()
             self._stopping.wait(POLL_S)
 
@@ -82,6 +85,8 @@ class Keeper:
         """Fills the pool too: a new connection can take as long as a commit is given."""
         rem = self._controller.rem
         rem.connect()
+        if loss := rem.database.loss:
+            log.error(f"the database file was {loss.change}: the log goes on in the file that is at its path now")
         with suppress(Unavailable), ExitStack() as held:
             for _ in range(OPEN_CONNECTIONS):
                 held.enter_context(rem.database.reading())
@@ -95,16 +100,15 @@ class Keeper:
                 self._attempt("map", partial(self._controller.rem.sync, None if stopping else LAYERS_A_SYNC))
 
     def _attempt(self, chore: str, work: Callable[[], None]) -> None:
-        """Logs a trouble when it begins and when it ends."""
+        """Logs a trouble when it begins and when it ends. Only a database that was unusable from the first is fatal."""
         try:
             work()
-        except Unusable as error:
-            self._give_up(error)
         except Exception as error:
-            if chore not in self._troubles:
-                log.error(
-                    "will keep trying", chore=chore, cause=str(error), exc_info=not isinstance(error, Unavailable)
-                )
+            if isinstance(error, Unusable) and chore == "connect" and not self._controller.rem.database.loss:
+                return self._give_up(error)
+            if chore not in self._troubles or (isinstance(error, Unusable) and self._troubles[chore] != str(error)):
+                expected = isinstance(error, (Unavailable, Unusable))
+                log.error("will keep trying", chore=chore, cause=str(error), exc_info=not expected)
             self._troubles[chore] = str(error)
         else:
             if self._troubles.pop(chore, None) is not None:

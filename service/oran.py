@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from remora.rem_store.upkeep import iso_time
 from remora.service.dependencies import ControllerDep
 from remora.service.refusals import Busy, Refusal
 
@@ -27,7 +28,10 @@ async def ready(request: Request, controller: ControllerDep) -> dict[str, str]:
     """200 once decisions can be served, which they can without the database."""
     if not controller.ready:
         raise Busy("the controller is starting")
-    return {"status": "ready", "database": "up" if request.app.state.keeper.database_up else "down"}
+    state = {"status": "ready", "database": "up" if request.app.state.keeper.database_up else "down"}
+    if loss := controller.rem.database.loss:
+        state["warning"] = f"the database file was {loss.change} at {iso_time(loss.at_s)}"
+    return state
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

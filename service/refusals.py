@@ -11,10 +11,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from remora.errors import BadInput
-from remora.rem_store.errors import Conflict, NotFound, Unavailable
+from remora.rem_store.errors import Conflict, NotFound, Unavailable, Unusable
 
 A1_ROOT = "/A1-P/v2"
-REFUSED = (HTTPException, RequestValidationError, BadInput, Unavailable, NotFound, Conflict)
+REFUSED = (HTTPException, RequestValidationError, BadInput, Unavailable, Unusable, NotFound, Conflict)
 
 
 class Fault(BaseModel):

@@ -1,10 +1,12 @@
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
-from sqlalchemy import select
+from sqlalchemy import event, select
 
 from remora.action import Candidate, Measurement, Outcome
 from remora.coverage import attach
@@ -140,3 +142,47 @@ def test_the_stream_gives_sweeps_and_decisions_in_order_within_bounds(rem):
     assert rem.log.latest_seq("default", "muting", back=10) == seqs[-11]
     assert rem.log.count("default", "muting", after_seq=seqs[-11]) == 10
     assert [stored.seq for stored in rem.log.stream("default", "muting", seqs[3], seqs[6])] == list(seqs[4:7])
+
+
+def test_no_commit_can_restart_the_wal_as_a_checkpoint_begins(tmp_path):
+    """SQLite's WAL-reset bug needs one, in a checkpoint that follows a complete one. The WAL's salt shows a restart."""
+    path, restarts = tmp_path / "rem.db", []
+
+    def salt():
+        return Path(f"{path}-wal").read_bytes()[16:24]
+
+    with Rem.open(f"sqlite:///{path}") as rem, Rem.open(f"sqlite:///{path}") as other_process:
+
+        @event.listens_for(rem.database.engine, "before_cursor_execute")
+        def commit_meanwhile(_connection, _cursor, statement, *_rest):
+            if "wal_checkpoint" in statement:
+                with other_process.database.reading() as connection:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+                before = salt()
+                other_process.log.write([row()])
+                restarts.append(salt() != before)
+
+        rem.log.write([row()])
+        rem.sync()
+
+    assert restarts and not any(restarts)
+
+
+def test_the_wal_is_reused_and_reaches_the_disk_even_behind_a_long_reader(tmp_path, monkeypatch):
+    wal, synced, sizes = tmp_path / "rem.db-wal", [], []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    with Rem.open(f"sqlite:///{tmp_path / 'rem.db'}") as rem:
+        for _ in range(10):
+            for _ in range(20):
+                rem.log.write([row()])
+            rem.sync()
+            sizes.append(wal.stat().st_size)
+        assert sizes[-1] < 2 * sizes[0]
+
+        with rem.database.reading() as reader:
+            reader.exec_driver_sql("BEGIN")
+            reader.execute(select(tallies)).all()
+            rem.log.write([row()])
+            synced.clear()
+            rem.sync()
+        assert synced == [wal.stat().st_ino]

@@ -19,7 +19,7 @@ from remora.rem_store.errors import Unavailable, Unusable
 from remora.rem_store.rem import Rem
 from remora.rem_store.schema import metadata
 from support.postgres import free_port
-from support.records import row
+from support.records import request, row
 
 # Each fork migrates and is killed one statement later than the last, until one gets through.
 KILL_AT_EVERY_STATEMENT = """
@@ -153,3 +153,20 @@ def test_a_new_database_can_be_synced_before_anything_is_read(db_url):
     with Rem.open(db_url) as rem:
         rem.sync()
         assert rem.log.count("lab", "muting") == 0
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_postgresql_database_that_is_not_utf8_is_refused_untouched(postgres, encoding):
+    url = postgres.new_database(encoding)
+
+    with pytest.raises(Unusable, match=f"encoded in {encoding}, and the REM needs UTF-8"):
+        Rem.open(url)
+
+    assert run_sql(url) == []
+
+
+def test_any_text_is_stored_whatever_encoding_the_environment_asks_for(postgres_url, monkeypatch):
+    monkeypatch.setenv("PGCLIENTENCODING", "LATIN1")
+    with Rem.open(postgres_url) as rem:
+        rem.log.write([row(request(network="東京"))])
+        assert rem.log.count("東京", "muting") == 1

@@ -158,3 +158,59 @@ def test_the_client_keeps_the_last_action_while_the_controller_is_away_and_then_
             controller.start()
             assert waiting.result().logged
     assert len(stored_rows(db_url)) == 2
+
+
+def forbid_request_id(db_url, request_id):
+    """As a constraint that an administrator added would."""
+    with Rem.open(db_url) as rem, rem.database.writing() as connection:
+        connection.exec_driver_sql(
+            f"CREATE TRIGGER forbid BEFORE INSERT ON decisions WHEN NEW.request_id = '{request_id}' "
+            "BEGIN SELECT RAISE(ABORT, 'forbidden'); END"
+            if rem.database.is_sqlite
+            else f"ALTER TABLE decisions ADD CONSTRAINT forbidden CHECK (request_id <> '{request_id}')"
+        )
+
+
+def test_a_row_that_the_database_rejects_is_lost_alone(serve, db_url):
+    controller = serve(db_url)
+    forbid_request_id(db_url, "bad")
+    names = [f"good-{number}" if number % 8 else "bad" for number in range(32)]
+
+    assert not controller.decide(request("muting", request_id="bad"))["logged"]
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(controller.decide, [request("muting", request_id=name) for name in names]))
+
+    assert [answer["logged"] for answer in answers] == [name != "bad" for name in names]
+    assert {stored.request_id for stored in stored_rows(db_url)} == set(names) - {"bad"}
+    assert (controller.metric("remora_lost_decisions_total"), controller.metric("remora_database_up")) == (5, 1)
+    assert sum("forbidden" in line.get("cause", "") for line in controller.logs()) == 5
+
+
+def test_a_rejected_row_in_the_backlog_holds_up_no_other(serve, sqlite_url):
+    controller = serve(sqlite_url, patient=False)
+    forbid_request_id(sqlite_url, "bad")
+    with sqlite_locked(controller, None):
+        for name in ("first", "bad", "last"):
+            controller.decide(request("muting", request_id=name))
+
+    until(lambda: [stored.request_id for stored in stored_rows(sqlite_url)] == ["first", "last"])
+    until(lambda: controller.decide(request("muting"))["logged"])
+
+
+@pytest.mark.parametrize("fault", [sqlite_locked, postgres_stopped])
+def test_a_retry_during_an_outage_gets_an_answer_that_takes_feedback(serve, sqlite_url, own_postgres, fault):
+    db_url = sqlite_url if fault is sqlite_locked else own_postgres.new_database()
+    controller, replica = serve(db_url, patient=False), serve(db_url, patient=False)
+    body = request("muting", request_id="step-1")
+    first = until(lambda: (answer := controller.decide(body))["logged"] and answer)
+
+    with fault(controller, own_postgres), ThreadPoolExecutor(4) as pool:
+        assert controller.decide(body) == first
+        assert controller.post("/decide", body | {"ues": []}).status_code == 409
+        elsewhere, *same = pool.map(replica.decide, [body] * 4)
+        assert not elsewhere["logged"] and same == [elsewhere] * 3
+
+    with Client(replica.url, patience_s=30) as client:
+        assert [client.feedback(feedback(answer)).reward for answer in (elsewhere, first)] == [1e6, 1e6]
+    until(lambda: replica.decide(body) == first)
+    assert len(stored_rows(db_url)) == 2

@@ -56,11 +56,11 @@ class Postgres:
         children = subprocess.run(["pgrep", "-P", master], capture_output=True, text=True).stdout
         return [int(pid) for pid in (master, *children.split())]
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         name = f"rem_{uuid.uuid4().hex[:12]}"
         server = f"postgresql://remora@127.0.0.1:{self.port}/postgres"
         with psycopg.connect(server, password=self.password, autocommit=True) as db:
-            db.execute(f"CREATE DATABASE {name}")
+            db.execute(f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0")
         return f"postgresql+psycopg://remora@127.0.0.1:{self.port}/{name}"
 
     def __enter__(self):
