@@ -1,6 +1,5 @@
-"""Muting: which cell a UE takes, and when it is cut off."""
+"""When a cell covers a UE; and for muting, which cell the UE takes."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,23 +14,32 @@ from remora.report import NONE, Report
 COVERAGE_BELOW_NOISE_DB = 6.0  # Ours: about where the most robust modulation stops decoding.
 HANDOVER_MARGIN_DB = 3.0  # Ours: a common A3 offset.
 RELIEF_MARGIN_DB = 1.0  # Ours: in its place where the next cell is less busy, since a UE held back there sets the edge.
+SETBACK_DB = 1000.0  # More than any two received powers can differ by.
 
 
 class Coverage(NamedTuple):
     reaches: Bools  # [ue, cell]: whether the cell may serve the UE, and when on keeps it connected.
     covers: Bools  # [ue, cell]: the same with an inferred link judged at its worst.
     stays_on: Bools  # [cell]: `Report.kept_on`, and each that may be the only cover of a UE that nothing surely covers.
-    preference_db: (
-        Floats  # [ue, cell]: received power per hertz, plus the present cell's margin; −∞ if it cannot serve.
-    )
+    # [ue, cell]: received power per hertz, plus the present cell's margin; −∞ if it cannot serve. A cell that only
+    # reaches the UE is set back behind all that cover it, and one that does not reach it behind those.
+    preference_db: Floats
 
 
 def coverage(report: Report) -> Coverage:
-    cells, least_dbm = report.cells, math.nan if report.min_rx_dbm is None else report.min_rx_dbm
+    cells = report.cells
     links = report.path_loss_db, report.doubt_db, report.allowed, report.ues.serving
-    radios = cells.max_power_dbm, cells.bandwidth_hz, cells.antennas, cells.max_layers, cells.muted
-    levels = report.kept_on, report.noise_figure_db, least_dbm
-    return Coverage(*_cover(*links + radios + levels))
+    radios = cells.max_power_dbm, cells.bandwidth_hz, max_loss_db(report), cells.max_layers, cells.muted
+    return Coverage(*_cover(*links, *radios, report.kept_on))
+
+
+def max_loss_db(report: Report) -> Floats:
+    """[cell]: the most path loss at which it covers a UE. Association has no array gain, and no `min_rx_dbm`."""
+    cells, muting = report.cells, report.task == "muting"
+    if muting and report.min_rx_dbm is not None:
+        return cells.max_power_dbm - report.min_rx_dbm
+    noise = cells.bandwidth_hz, report.subchannels, report.noise_figure_db
+    return _link_budget_db(cells.max_power_dbm, *noise, cells.antennas, muting)
 
 
 def in_reach(report: Report) -> Bools:
@@ -40,10 +48,21 @@ def in_reach(report: Report) -> Bools:
 
 
 def attach(report: Report, muted: Bools) -> Action:
-    """Mute these cells, and give each UE that is still in reach its strongest active cell."""
+    """Mute these cells, and give each UE that is still in reach the strongest active cell that covers it."""
     muted, found = muted_mask(report, muted), coverage(report)
     strongest = np.where(muted, -np.inf, found.preference_db).argmax(axis=1)
     return Action(muted, np.where((found.reaches & ~muted).any(axis=1), strongest, NONE))
+
+
+@maker
+def _link_budget_db(
+    power_dbm: Floats, bandwidth_hz: Floats, subchannels: int, noise_figure_db: float, antennas: Ints, beams: bool
+) -> Floats:
+    budget_db = np.zeros(len(power_dbm))
+    for cell in range(len(power_dbm)):
+        least_dbm = noise_dbm(bandwidth_hz[cell] / subchannels, noise_figure_db) - COVERAGE_BELOW_NOISE_DB
+        budget_db[cell] = power_dbm[cell] - least_dbm + beams * to_db(float(antennas[cell]))
+    return budget_db
 
 
 @maker
@@ -54,31 +73,25 @@ def _cover(
     serving: Ints,
     power_dbm: Floats,
     bandwidth_hz: Floats,
-    antennas: Ints,
+    max_loss_db: Floats,
     layers: Ints,
     muted: Bools,
     kept_on: Bools,
-    noise_figure_db: float,
-    min_rx_dbm: float,
 ) -> tuple[Bools, Bools, Bools, Floats]:
     ues, cells = loss_db.shape
     reaches, covers = np.zeros((ues, cells), np.bool_), np.zeros((ues, cells), np.bool_)
     stays_on, preference_db = np.zeros(cells, np.bool_), np.zeros((ues, cells))
-    least_dbm, per_hz_dbm, headroom_db = np.zeros(cells), np.zeros(cells), np.zeros(cells)
+    per_hz_dbm, headroom_db = np.zeros(cells), np.zeros(cells)
     for cell in range(cells):
-        noise = noise_dbm(bandwidth_hz[cell], noise_figure_db)
-        usual_dbm = noise - COVERAGE_BELOW_NOISE_DB - to_db(float(antennas[cell]))
-        least_dbm[cell] = usual_dbm if math.isnan(min_rx_dbm) else min_rx_dbm
         per_hz_dbm[cell], stays_on[cell] = power_dbm[cell] - to_db(bandwidth_hz[cell]), kept_on[cell]
     for ue in range(ues):
         sure = False
         for cell in range(cells):
             loss = loss_db[ue, cell] if allowed[ue, cell] else np.inf
-            headroom_db[cell], preference_db[ue, cell] = (
-                power_dbm[cell] - loss - least_dbm[cell],
-                per_hz_dbm[cell] - loss,
-            )
+            headroom_db[cell] = max_loss_db[cell] - loss
             reaches[ue, cell], covers[ue, cell] = headroom_db[cell] >= 0, headroom_db[cell] >= doubt_db[ue, cell]
+            setbacks = 0 if covers[ue, cell] else 1 if reaches[ue, cell] else 2
+            preference_db[ue, cell] = per_hz_dbm[cell] - loss - setbacks * SETBACK_DB
             sure |= covers[ue, cell]
         for cell in range(cells):
             stays_on[cell] |= not sure and headroom_db[cell] >= -doubt_db[ue, cell]

@@ -43,12 +43,13 @@ def held(drop: Drop) -> Action:
 
 
 def with_refusals(drop: Drop, action: Action) -> Action:
-    """A UE whose handover is refused stays as it was, and so its cell stays on."""
+    """A UE whose handover is refused stays as it was, and so its cell stays on. None stays out of that cell's cover."""
     was, chance = drop.present, drop.scenario.motion.refused_handovers
     if was is None or not chance:
         return action
     unlucky = stream(drop.key, REFUSING).random(len(drop.ue_ids)) < chance
     refused = unlucky & was.assigned & action.assigned & (was.serving != action.serving)
+    refused &= coverage(drop.truth).covers[np.arange(len(refused)), was.serving]
     muted = action.muted.copy()
     muted[was.serving[refused]] = False
     action = replace(action, muted=muted, serving=np.where(refused, was.serving, action.serving))

@@ -28,12 +28,15 @@ def breaches(report: Report, action: Action, predict: Callable[[Action], Floats]
 
 def _attachment(report: Report, action: Action, ue: int) -> Iterator[str]:
     cells, serving = report.cells, action.serving[ue]
-    covering, strength_db = [], {}
+    covering, reaching, strength_db = [], [], {}
     for cell in np.flatnonzero(report.usable[ue]):
         rx_dbm = cells.max_power_dbm[cell] - report.path_loss_db[ue, cell]
         least_dbm = report.noise_dbm[cell] - COVERAGE_BELOW_NOISE_DB - 10 * math.log10(cells.antennas[cell])
-        if rx_dbm - (least_dbm if report.min_rx_dbm is None else report.min_rx_dbm) >= report.doubt_db[ue, cell]:
+        headroom_db = rx_dbm - (least_dbm if report.min_rx_dbm is None else report.min_rx_dbm)
+        if headroom_db >= report.doubt_db[ue, cell]:
             covering.append(cell)
+        if headroom_db >= 0:
+            reaching.append(cell)
         if not action.muted[cell]:
             strength_db[cell] = rx_dbm - 10 * math.log10(cells.bandwidth_hz[cell])
     if covering and (serving == NONE or action.muted[covering].all()):
@@ -41,8 +44,11 @@ def _attachment(report: Report, action: Action, ue: int) -> Iterator[str]:
     elif serving != NONE and serving not in strength_db:
         yield "is on a cell that is muted, barred or not heard"
     elif serving != NONE:
+        rivals = covering or [cell for cell in reaching if cell in strength_db]
         margin_db = HANDOVER_MARGIN_DB if serving == report.ues.serving[ue] else 0.0
-        if strength_db[serving] + margin_db < max(strength_db.values()) - 1e-9:
+        if serving not in rivals:
+            yield "is on a cell that does not cover it"
+        elif strength_db[serving] + margin_db < max(strength_db.get(cell, -math.inf) for cell in rivals) - 1e-9:
             yield "is not on its strongest active cell"
 
 

@@ -10,6 +10,7 @@ from remora.models.decide import decide
 from remora.models.muting import forecast
 from remora.models.muting.baselines import POLICIES, fallback
 from remora.models.muting.guard import guard
+from remora.models.muting.patterns import Patterns
 from remora.models.muting.promises import breaches
 from remora.models.muting.reference import optimum
 from remora.report import NONE
@@ -123,6 +124,25 @@ def test_a_ue_that_is_only_probably_covered_is_served_and_keeps_its_cell():
     unsure = replace(report, doubt_db=np.full((2, 2), 5.0))
     assert after_muting_all(unsure) == []
     assert fallback(unsure).serving.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("present", [None, "a"])
+def test_a_ue_takes_the_cell_that_covers_it_over_a_stronger_one_that_does_not(present):
+    """The pico is 2 dB stronger, but only the macro has the array gain to reach the UE."""
+    cells = [MACRO | {"max_power_dbm": 43, "antennas": 64}, pico("a")]
+    report = network(cells, [{"path_loss_db": {"macro": 148, "a": 133}, "serving_cell": present}])
+    all_on = np.zeros(2, bool)
+
+    assert attach(report, all_on).serving.tolist() == Patterns(report).serving(all_on[None])[0].tolist() == [0]
+    assert decide(report, shipped("rem-dqn")).action.serving.tolist() == [0]
+    assert breaches(report, Action(all_on, np.array([0]))) == []
+    assert breaches(report, Action(all_on, np.array([1]))) == ["UE 'ue-0' is on a cell that does not cover it"]
+
+
+def test_a_ue_takes_sure_cover_over_a_stronger_link_that_may_not_hold():
+    report = network([MACRO, pico("a")], [{"macro": 145, "a": 125}], {"min_rx_dbm": -100})
+    assert fallback(replace(report, doubt_db=np.array([[0.0, 4.0]]))).serving.tolist() == [1]
+    assert fallback(replace(report, doubt_db=np.array([[0.0, 6.0]]))).serving.tolist() == [0]
 
 
 def test_with_no_ues_nothing_changes():
