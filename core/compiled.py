@@ -13,6 +13,7 @@ from numba import njit
 from numba.extending import register_jitable
 
 from remora import radio
+from remora.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Options = dict[str, Any]
@@ -50,9 +51,9 @@ def _compiled(function: Function, options: Options, **more: Any) -> Any:
 
 def _cached(function: Function, options: Options) -> Any:
     """Compiled at its first call, and kept on disk."""
-    compiled = _compiled(function, options, cache=True)
+    compiled = _compiled(function, options)
     # Numba watches only the function's own file, and after an upgrade would run stale copies of what that calls.
-    compiled._cache._cache_file._source_stamp = _stamp(function.__module__)
+    compiled._cache = KernelCache(function, _stamp(function.__module__))
     return compiled
 
 
