@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
 from remora.arrays import Floats
-from remora.radio import from_db, spectral_efficiency
+from remora.radio import from_db, spectral_efficiency, to_db
+
+MOST_NATS = 300 * math.log(2)  # Beyond any power, and short of an overflow.
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,16 @@ class Link:
     def bits_per_hz(self, sinr: Floats) -> Floats:
         """min(efficiency × log2(1 + SINR / gap), ceiling), for a linear SINR."""
         return np.minimum(self.efficiency * spectral_efficiency(sinr / from_db(self.sinr_gap_db)), self.max_bits_per_hz)
+
+    def sinr_for(self, bits_per_hz: Floats) -> Floats:
+        """The least linear SINR that gives this rate, or else the ceiling."""
+        nats = np.minimum(bits_per_hz, self.max_bits_per_hz) / self.efficiency * math.log(2)
+        return np.expm1(np.minimum(nats, MOST_NATS)) * from_db(self.sinr_gap_db)
+
+    @property
+    def ceiling_sinr(self) -> float:
+        """The linear SINR above which no more is delivered."""
+        return float(self.sinr_for(np.array(math.inf))) if self.max_bits_per_hz < math.inf else math.inf
 
 
 IDEAL = Link()  # The papers': Shannon's rate.
@@ -38,3 +51,44 @@ class LinkFit:
     feedbacks: int  # How many it rests on.
     error: float  # The root mean square error of ln throughput that the fit leaves.
     adjustments: Mapping[str, float] = field(default_factory=dict)  # The task's own further parameters, by name.
+
+
+# Association's. All ours.
+TYPICAL = Link(efficiency=0.8, max_bits_per_hz=5.55, sinr_gap_db=1.0)  # What an unknown link is predicted to give.
+STEP_DB = 2.0  # A modulation table falls short of a smooth curve by up to one step,
+LEAST_SINR_DB = -1.0  # and may give nothing below this.
+
+
+@dataclass(frozen=True)
+class LinkRange:
+    """What association takes the link to be: one link where it is stated, and else a range around the likeliest."""
+
+    expected: Link  # Predictions go by this,
+    worst: Link  # floors by this, as far as the network allows,
+    best: Link  # and backhaul by this.
+    least_sinr_db: float = -math.inf  # No floor is aimed at below this.
+    known: bool = False
+
+    @classmethod
+    def of(cls, stated: Link | None, fit: LinkFit | None = None) -> "LinkRange":
+        if stated is not None:
+            return _exactly(stated)
+        return UNKNOWN if fit is None else _around(fit.link, **fit.adjustments)
+
+
+@lru_cache(maxsize=1024)
+def _exactly(link: Link) -> LinkRange:
+    return LinkRange(link, link, link, known=True)
+
+
+@lru_cache(maxsize=1024)
+def _around(
+    link: Link, floor_margin_db: float = 0.0, backhaul_margin_db: float = 0.0, least_sinr_db: float = -math.inf
+) -> LinkRange:
+    least_gap_db = float(to_db(link.efficiency))  # With less, the link would beat Shannon's at a low SINR.
+    worst = replace(link, sinr_gap_db=link.sinr_gap_db + floor_margin_db)
+    best = replace(link, sinr_gap_db=max(link.sinr_gap_db - backhaul_margin_db, least_gap_db))
+    return LinkRange(link, worst, best, least_sinr_db)
+
+
+UNKNOWN = LinkRange(TYPICAL, replace(POOREST, sinr_gap_db=POOREST.sinr_gap_db + STEP_DB), IDEAL, LEAST_SINR_DB)

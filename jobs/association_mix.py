@@ -18,7 +18,11 @@ def random_request(rng: np.random.Generator, cells: int, ues: int, load: float |
 
     subchannels = max(1, math.ceil(ues / cells / (load or spread(0.12, 0.8))))
     subchannel_hz = min(spread(15e3, 20e6), 400e6 / subchannels)
-    radio = {"bandwidth_hz": subchannel_hz * subchannels, "subchannels": subchannels}
+    radio: Request = {
+        "bandwidth_hz": subchannel_hz * subchannels,
+        "subchannels": subchannels,
+        "link": {"efficiency": 1},
+    }
     radio["noise_figure_db"] = rng.uniform(0, 9)
     carrier = rng.integers(rng.choice([1, 1, 2, 3]), size=cells)
     width = np.append(1.0, rng.choice([1.0, 1.0, 2.0], 2))[carrier]

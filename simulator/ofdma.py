@@ -1,4 +1,4 @@
-"""The association RAN's downlink: one subchannel a UE, at Shannon's rate or a modulation table's."""
+"""The association RAN's downlink: one subchannel a UE, at a modulation table's rate, the stated link's or Shannon's."""
 
 from dataclasses import replace
 
@@ -7,22 +7,23 @@ import numpy as np
 from remora.action import Action, Measurement
 from remora.arrays import Floats
 from remora.efficiency import sinr, total_power_w
-from remora.radio import from_db, spectral_efficiency
+from remora.link_model import IDEAL, Link
+from remora.radio import from_db
 from remora.report import NONE, Report
 from remora.simulator.settings import Modulation
 
 
-def bits_per_hz(linear_sinr: Floats, modulation: Modulation | None) -> Floats:
+def bits_per_hz(linear_sinr: Floats, modulation: Modulation | None, link: Link | None = None) -> Floats:
     if modulation is None:
-        return spectral_efficiency(linear_sinr)
+        return (link or IDEAL).bits_per_hz(linear_sinr)
     step = np.searchsorted(from_db(np.array(modulation.sinr_db)), linear_sinr, side="right")
     return np.array([0.0, *modulation.bits_per_hz])[step]
 
 
-def sinr_for(wanted_bits_per_hz: Floats, modulation: Modulation | None) -> Floats:
-    """The least linear SINR that gives this much, or else the most that the table has."""
+def sinr_for(wanted_bits_per_hz: Floats, modulation: Modulation | None, link: Link | None = None) -> Floats:
+    """The least linear SINR that gives this much, or else the most that the RAN has."""
     if modulation is None:
-        return np.exp2(np.minimum(wanted_bits_per_hz, 100)) - 1
+        return (link or IDEAL).sinr_for(wanted_bits_per_hz)
     return from_db(np.array(modulation.sinr_db))[np.searchsorted(modulation.bits_per_hz[:-1], wanted_bits_per_hz)]
 
 
@@ -44,7 +45,7 @@ def within_hardware(truth: Report, action: Action) -> Action:
 def air_rates_bps(truth: Report, action: Action, modulation: Modulation | None) -> Floats:
     """[ue]: before any backhaul limit. The report's margin is the controller's, and is not held back here."""
     linear_sinr = sinr(replace(truth, rate_margin_db=0.0), action)
-    return truth.subchannel_hz[action.serving] * bits_per_hz(linear_sinr, modulation)
+    return truth.subchannel_hz[action.serving] * bits_per_hz(linear_sinr, modulation, truth.link)
 
 
 def measure_ofdma(truth: Report, action: Action, modulation: Modulation | None) -> Measurement:

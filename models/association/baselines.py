@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from remora.action import Action, Policy
-from remora.models.association.curve import SHANNON
+from remora.models.association.curve import RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore
-from remora.models.association.guard import guard
-from remora.models.association.posing import pose, to_actions
+from remora.models.association.guard import guard, mended
+from remora.models.association.posing import to_actions
 from remora.models.association.power import settle
 from remora.models.association.refine import ROUNDS, Shortlist
 from remora.report import NONE, Report
@@ -28,13 +28,8 @@ def _strongest(report: Report) -> Action:
 
 
 def _water_filled(report: Report, action: Action) -> Action:
-    """The same safe association with the best powers, and its idle cells off."""
-    assert action.subchannel is not None
-    labels = np.unique(np.concatenate([action.subchannel, report.ues.subchannel]).clip(0))
-    labels = labels if len(labels) else np.zeros(1, np.int64)
-    problem = pose(report, labels=labels)
-    plan = problem.ues.copy()
-    plan["cell"], plan["subchannel"] = action.serving, np.searchsorted(labels, action.subchannel)
+    """The guard's association for this action with the best powers, and its idle cells off."""
+    problem, plan, labels = mended(report, action, RateCurve.of(report))
     restore(problem, plan)
     settle(problem, ROUNDS, True)
     plan = problem.ues.copy()
@@ -46,7 +41,7 @@ def fallback(report: Report) -> Action:
     """Each UE stays on its cell if that can still serve it, else takes the strongest that can; water-filled power."""
     strongest, present = _strongest(report), report.ues.serving
     stays = (present != NONE) & report.usable[np.arange(len(present)), present]
-    return _water_filled(report, guard(report, replace(strongest, serving=np.where(stays, present, strongest.serving))))
+    return _water_filled(report, replace(strongest, serving=np.where(stays, present, strongest.serving)))
 
 
 class StrongestCell:
@@ -60,14 +55,14 @@ class WaterFilling:
     """The strongest cell with room, the best powers for that association, and idle cells off."""
 
     def propose(self, report: Report) -> Action:
-        return _water_filled(report, guard(report, _strongest(report)))
+        return _water_filled(report, _strongest(report))
 
 
 class Rule:
     """The model's search and guard without its networks: a fixed slack, and the search's own scores."""
 
     def propose(self, report: Report) -> Action:
-        shortlist = Shortlist.of(report, SHANNON)
+        shortlist = Shortlist.of(report, RateCurve.of(report))
         return shortlist.ranking(np.full(shortlist.plans.shape, RULE_SHARE), shortlist.scores).candidates[0].action
 
 

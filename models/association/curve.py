@@ -1,15 +1,17 @@
-"""What a RAN delivers at each SINR: Shannon's rate, or a rising staircase learnt from its measurements."""
+"""What a RAN delivers at each SINR: a smooth link, or a rising staircase learnt from its measurements."""
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from remora.arrays import Bools, Floats
-from remora.compiled import kernel
+from remora.compiled import inner, kernel
+from remora.link_model import IDEAL, MOST_NATS, LinkRange
 from remora.radio import from_db, spectral_efficiency
+from remora.report import Report
 
 # All ours.
 MISS = 0.005  # The share of UEs, at the SINR chosen for a floor, that may be measured below it.
@@ -17,67 +19,100 @@ MOST_MARGIN_DB = 10.0  # Over the SINR at which half are. Misses beyond it are n
 MOST_STEPS = 96
 PLATEAU_DB = 6.0  # A rate that stays flat for this long at the top is the RAN's ceiling.
 CLEARANCE = 1 + 1e-6  # Above the lowest SINR at which a rate was measured, against rounding.
+UNREACHABLE = 1e90  # An SINR beyond any power.
 NO_STEPS = np.zeros((0, 2))
+IDEAL_RANGE = LinkRange.of(IDEAL)
+
+
+WorstLink = tuple[float, float, float, float, bool]  # Efficiency, gap, most bit/s/Hz, least SINR, and if it is known.
+
+
+class Shape(NamedTuple):
+    """The search's smooth curve: `scale × log2(1 + SINR / gap)`."""
+
+    scale: float
+    gap: float
+    ceiling: float  # No power is spent on an SINR above this,
+    saturation: float  # and no rate is counted above this.
+
+
+@inner
+def _shannon_sinr(efficiency: float) -> float:
+    return math.expm1(min(max(efficiency, 1e-12) * math.log(2), MOST_NATS))
 
 
 @kernel
-def sure_sinr(sure_steps: Floats, efficiency: float) -> float:
-    """`RateCurve.sinr_for`, for kernels."""
+def sure_sinr(sure_steps: Floats, worst: WorstLink, efficiency: float) -> float:
+    """`RateCurve.sinr_for`, for kernels. Above a ceiling that is only feared, a floor has the ceiling's margin."""
     if not len(sure_steps):
-        return math.expm1(min(max(efficiency, 1e-12), 300.0) * math.log(2))
+        scale, gap, most, least_sinr, known = worst
+        if efficiency <= most * (1 + 1e-9):
+            return max(gap * _shannon_sinr(efficiency / scale), least_sinr)
+        return (
+            UNREACHABLE
+            if known
+            else gap * _shannon_sinr(most / scale) * _shannon_sinr(efficiency) / _shannon_sinr(most)
+        )
     for step in range(len(sure_steps)):
         if sure_steps[step, 1] >= efficiency * (1 - 1e-9):
             return sure_steps[step, 0]
-    return 1e90
+    return UNREACHABLE
 
 
 @dataclass(frozen=True)
 class RateCurve:
-    """Both tables are [step, (linear SINR, bit/s/Hz)], and rise in both columns. Without steps, Shannon's rate."""
+    """Both tables are [step, (linear SINR, bit/s/Hz)], and rise in both columns. Without steps, `links` holds."""
 
     steps: Floats  # The mean rate from this SINR up to the next.
     sure_steps: Floats  # The rate that nearly every UE gets from this SINR up. Floors go by it.
+    links: LinkRange = IDEAL_RANGE
+
+    @staticmethod
+    def of(report: Report) -> "RateCurve":
+        """For the report's link: stated, fitted or unknown."""
+        return _smooth_curve(LinkRange.of(report.link, report.link_fit))
 
     def efficiency(self, sinr: Floats) -> Floats:
         """In bit/s/Hz."""
         if not len(self.steps):
-            return spectral_efficiency(sinr)
+            return self.links.expected.bits_per_hz(sinr)
         return self.steps[np.maximum(np.searchsorted(self.steps[:, 0], sinr * CLEARANCE**0.5, "right") - 1, 0), 1]
 
     def sinr_for(self, efficiency: Floats) -> Floats:
         """The least SINR that is sure to give this many bit/s/Hz; beyond any power where none is."""
-        return np.vectorize(lambda each: sure_sinr(self.sure_steps, each), otypes=[float])(efficiency)
+        return np.vectorize(lambda each: sure_sinr(self.sure_steps, self.worst, each), otypes=[float])(efficiency)
 
     @cached_property
-    def _smooth(self) -> tuple[float, float]:
-        """`scale × log2(1 + SINR / gap)`, fitted to the steps' corners. The search works on this."""
+    def worst(self) -> WorstLink:
+        link, least_sinr = self.links.worst, from_db(self.links.least_sinr_db)
+        return (
+            float(link.efficiency),
+            from_db(link.sinr_gap_db),
+            float(link.max_bits_per_hz),
+            least_sinr,
+            self.links.known,
+        )
+
+    @cached_property
+    def shape(self) -> Shape:
+        """Fitted to the steps; or the best link's, which bounds the backhaul, up to the worst link's ceiling."""
+        if not len(self.steps):
+            best, ceiling = self.links.best, self.links.worst.ceiling_sinr
+            return Shape(float(best.efficiency), from_db(best.sinr_gap_db), ceiling, best.ceiling_sinr)
+        ceiling = max(float(self.steps[-1, 0]), 1e-12)
         if len(self.steps) < 3:
-            return 1.0, 1.0
+            return Shape(1.0, 1.0, ceiling, math.inf)
         sinr, rate = self.steps[1:].T
         gaps = from_db(np.arange(-10.0, 30.0, 0.25))
         shapes = spectral_efficiency(sinr / gaps[:, None])
         scales = shapes @ rate / (shapes**2).sum(axis=1)
-        best = ((scales[:, None] * shapes - rate) ** 2).sum(axis=1).argmin()
-        return float(scales[best]), float(gaps[best])
-
-    @property
-    def scale(self) -> float:
-        return self._smooth[0]
-
-    @property
-    def gap(self) -> float:
-        return self._smooth[1]
-
-    @property
-    def ceiling(self) -> float:
-        """The SINR above which no more is delivered."""
-        return max(float(self.steps[-1, 0]), 1e-12) if len(self.steps) else math.inf
+        closest = ((scales[:, None] * shapes - rate) ** 2).sum(axis=1).argmin()
+        return Shape(float(scales[closest]), float(gaps[closest]), ceiling, math.inf)
 
     @cached_property
-    def posed(self) -> tuple[Floats, Floats, float, float, float]:
-        """For the search: the steps with their SINRs over the gap, the sure steps, the scale, gap and ceiling."""
-        steps, sure_steps = np.array(self.steps / (self.gap, 1.0), order="C"), np.array(self.sure_steps, order="C")
-        return steps, sure_steps, self.scale, self.gap, self.ceiling
+    def posed(self) -> tuple[Floats, Floats]:
+        """For the search: the steps with their SINRs over the gap, and the sure steps."""
+        return np.array(self.steps / (self.shape.gap, 1.0), order="C"), np.array(self.sure_steps, order="C")
 
     @classmethod
     def fit(cls, sinr: Floats, efficiency: Floats) -> Self:
@@ -130,4 +165,9 @@ def _extended(steps: Floats, lowest: float, flat: bool) -> Floats:
     return np.concatenate(parts)
 
 
-SHANNON = RateCurve(NO_STEPS, NO_STEPS)
+@lru_cache(maxsize=1024)
+def _smooth_curve(links: LinkRange) -> RateCurve:
+    return RateCurve(NO_STEPS, NO_STEPS, links)
+
+
+SHANNON = _smooth_curve(IDEAL_RANGE)

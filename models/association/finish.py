@@ -29,6 +29,8 @@ def _fit_backhaul(problem: Problem, c: int) -> None:
         while u != NONE:
             ue = ues[u]
             floor = math.log1p(ue.target)
+            if share < 1:
+                ue.sinr = min(ue.sinr, max(problem.total[0].saturation, ue.target))
             ue.sinr = max(math.expm1(floor + share * (math.log1p(ue.sinr) - floor)), ue.target)
             reached = _on_step(problem, u, c, step_at(problem, ue.sinr)) if len(problem.steps) else ue.sinr
             ue.worth, rate_bps, u = reached, rate_bps + delivered_bps(problem, c, reached), ue.next
@@ -105,5 +107,6 @@ def finish(problem: Problem, plan: Array) -> float:
         _reach(problem, plan)
     for u in range(len(plan)):
         plan[u].cell, plan[u].power_w, plan[u].floor_bps = ues[u].cell, ues[u].least_w, ues[u].floor_bps
+        plan[u].sinr = ues[u].target
     rate_bps, power_w = _totals(problem)
     return score(problem, rate_bps, power_w) if problem.total[0].served else 0.0

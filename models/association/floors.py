@@ -27,7 +27,7 @@ def step_at(problem: Problem, sinr: float) -> int:
 @inlined
 def delivered_bps(problem: Problem, c: int, sinr: float) -> float:
     if len(problem.steps) == 0:
-        return problem.cells[c].width * math.log1p(sinr)
+        return problem.cells[c].width * math.log1p(min(sinr, problem.total[0].saturation))
     return problem.cells[c].hz * problem.steps[step_at(problem, sinr), 1]
 
 

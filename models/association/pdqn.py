@@ -33,8 +33,12 @@ class Pdqn(Model):
         self._weights = weights(self.tensors)
 
     def rank(self, report: Report) -> Ranking:
-        shortlist = Shortlist.of(report, self.curve)
+        shortlist = Shortlist.of(report, self.curve_for(report))
         return shortlist.ranking(*self.judge(shortlist))
+
+    def curve_for(self, report: Report) -> RateCurve:
+        """Its own once it is retrained, and until then that of the report's link."""
+        return self.curve if self.retrained or len(self.curve.steps) else RateCurve.of(report)
 
     def judge(self, shortlist: Shortlist) -> tuple[Floats, Floats]:
         """The actor's slacks [plan, ue] and the critic's values [plan]."""
@@ -42,7 +46,7 @@ class Pdqn(Model):
 
     def predict(self, report: Report, action: Action) -> Floats:
         action = action.checked(report)
-        return report.subchannel_hz[action.serving] * self.curve.efficiency(sinr(report, action))
+        return report.subchannel_hz[action.serving] * self.curve_for(report).efficiency(sinr(report, action))
 
     def refit(self, read: Callable[[], Iterable[Experience]], training: Training) -> Self:
         """Learn the RAN's rate curve. The networks' inputs are posed through the curve, so their weights carry over."""
@@ -52,7 +56,9 @@ class Pdqn(Model):
         formula = np.allclose(samples[:, 1], spectral_efficiency(samples[:, 0]), rtol=SHANNON_WITHIN)
         curve = SHANNON if formula else RateCurve.fit(*samples.T)
         training.progress(1.0)
-        return type(self)(self.tensors, curve)
+        model = type(self)(self.tensors, curve)
+        model.retrained = True
+        return model
 
     def state(self) -> tuple[Tensors, dict[str, Any]]:
         return self.tensors | {name: getattr(self.curve, name) for name in CURVE_TABLES}, {"width": self.width}

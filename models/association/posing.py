@@ -7,7 +7,8 @@ import numpy as np
 from remora.action import Action
 from remora.arrays import Bools, Floats, Ints
 from remora.compiled import maker
-from remora.models.association.curve import SHANNON, RateCurve, sure_sinr
+from remora.models.association.cover import keep_cover
+from remora.models.association.curve import RateCurve, WorstLink, sure_sinr
 from remora.models.association.problem import CELL, ROUNDING, TOTAL, UE, VESSEL, Array, Problem
 from remora.models.sorting import sort_rows
 from remora.radio import dbm_to_w, from_db, noise_dbm
@@ -26,17 +27,18 @@ def subchannel_labels(report: Report) -> Array:
     return np.array(sorted(pinned) + others[:free])
 
 
-def pose(report: Report, curve: RateCurve = SHANNON, labels: Array = None) -> Problem:
+def pose(report: Report, curve: RateCurve, labels: Array = None) -> Problem:
     """The problem with no UE served yet. Its subchannel `k` is the report's `labels[k]`."""
     labels = subchannel_labels(report) if labels is None else labels
-    given, asked, (steps, sure_steps, scale, gap, ceiling) = report.cells, report.ues, curve.posed
+    given, asked, (steps, sure_steps) = report.cells, report.ues, curve.posed
+    scale, gap, ceiling, saturation = curve.shape
     radios = given.carrier, given.bandwidth_hz, report.subchannels, scale, given.max_power_dbm
     limits = given.backhaul_bps, given.max_ues, len(labels)
     states = given.operating_power_w, report.kept_on, given.muted, report.mute_state_given
     cells, base_w = _cells(*radios + limits + states)
     links = report.path_loss_db, report.doubt_db, report.allowed, report.noise_figure_db, report.rate_margin_db
-    gain, target, ranked = _links(cells, asked.min_rate_bps, *links, sure_steps, gap)
-    state = _state(asked.subchannel, asked.serving, labels, cells, base_w, gap, ceiling)
+    gain, target, ranked = _links(cells, asked.min_rate_bps, *links, sure_steps, curve.worst, gap)
+    state = _state(asked.subchannel, asked.serving, labels, cells, base_w, gap, ceiling, saturation)
     return Problem(gain, target, ranked, steps, *state)
 
 
@@ -81,6 +83,7 @@ def _links(
     noise_figure_db: float,
     margin_db: float,
     sure_steps: Floats,
+    worst: WorstLink,
     gap: float,
 ) -> tuple[Floats, Floats, Ints]:
     gain, target, ranked = np.zeros(loss_db.shape), np.zeros(loss_db.shape), np.zeros(loss_db.shape, np.int64)
@@ -91,7 +94,8 @@ def _links(
         choices = 0
         for c in range(len(cells)):
             cell, gain[u, c] = cells[c], from_db(per_watt_db[c] - loss_db[u, c])
-            sinr = sure_sinr(sure_steps, floor_bps[u] / cell.hz) * from_db(doubt_db[u, c] + margin_db) * (1 + ROUNDING)
+            sinr = sure_sinr(sure_steps, worst, floor_bps[u] / cell.hz)
+            sinr = sinr * from_db(doubt_db[u, c] + margin_db) * (1 + ROUNDING)
             usable = allowed[u, c] and cell.seats > 0 and sinr <= gain[u, c] * cell.budget_w * (1 + 11 * ROUNDING)
             usable &= floor_bps[u] * (1 - ROUNDING) <= cell.backhaul_bps
             target[u, c], keys[c, 0] = (sinr / gap, -gain[u, c] * cell.budget_w) if usable else (np.inf, 0.0)
@@ -104,7 +108,14 @@ def _links(
 
 @maker
 def _state(
-    subchannel: Ints, serving: Ints, labels: Ints, cells: Array, base_w: float, gap: float, ceiling: float
+    subchannel: Ints,
+    serving: Ints,
+    labels: Ints,
+    cells: Array,
+    base_w: float,
+    gap: float,
+    ceiling: float,
+    saturation: float,
 ) -> tuple[Array, ...]:
     """The fields of a `Problem` from `ues` on."""
     count, seats = len(serving), min(len(serving), len(cells)) + 2
@@ -112,7 +123,7 @@ def _state(
     totals: Array = np.zeros(1, TOTAL)
     total, holder = totals[0], np.zeros((len(labels), len(cells)), np.int64)
     total.random, total.base_w, total.handover = 1, base_w, HANDOVER_MARGIN / max(count, 1) ** 1.5
-    total.gap, total.ceiling, holder[:] = gap, ceiling / gap, NONE
+    total.gap, total.ceiling, total.saturation, holder[:] = gap, ceiling / gap, saturation / gap, NONE
     for u in range(count):
         ue = ues[u]
         ue.fixed, ue.present, ue.cell = NONE, serving[u], NONE
@@ -125,8 +136,11 @@ def _state(
 
 
 def to_actions(report: Report, plans: Array, labels: Array) -> list[Action]:
-    """Plans are copies of `Problem.ues`, [plan, ue]. A cell that serves nobody is muted, unless it is kept on."""
-    return list(map(Action, *_tables(plans, labels, report.kept_on)))
+    """Plans are copies of `Problem.ues`, [plan, ue]. A cell that serves nobody is muted, unless it must stay on."""
+    muted, serving, subchannel, power_w = _tables(plans, labels, report.kept_on)
+    if NONE in serving.ravel().tolist():
+        muted = keep_cover(report, muted, serving == NONE)
+    return list(map(Action, muted, serving, subchannel, power_w))
 
 
 @maker

@@ -42,7 +42,8 @@ CELL = _record(
 TOTAL = _record(
     # Subchannels below `pinned` are some UE's fixed one. `work` estimates nanoseconds from counts of operations.
     "pinned served cursor random work",
-    "base_w handover gap ceiling efficiency rate_bps",
+    # No power is spent on an SINR above `ceiling`, and no rate is counted above `saturation`.
+    "base_w handover gap ceiling saturation efficiency rate_bps",
 )
 VESSEL = _record("ue", "share spread width cost floor_w rise echo most slack_w")
 TRIAL = _record("ue cell", "gain target width cost power_w price")

@@ -13,8 +13,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from remora.action import Action
-from remora.arrays import Floats, Ints
-from remora.models.association.curve import SHANNON, RateCurve
+from remora.arrays import Bools, Floats, Ints
+from remora.efficiency import serving_link
+from remora.link_model import Link
+from remora.models.association.cover import cover_links
+from remora.models.association.curve import RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore
 from remora.models.association.posing import pose, subchannel_labels, to_actions
@@ -33,8 +36,11 @@ Efficiency = Callable[[Floats], Floats]  # From linear SINR to bit/s/Hz.
 
 
 def optimum(report: Report, efficiency: Efficiency | None = None) -> Action:
-    """The most floors, then the most bits per joule. `efficiency` is a modulation table in place of Shannon's rate."""
-    curve = SHANNON if efficiency is None else table_of(efficiency)
+    """The most floors, then the most bits per joule. `efficiency` is a modulation table in place of the link.
+
+    A reference knows its RAN, so where the report states no link it takes the ideal one.
+    """
+    curve = None if efficiency is None else table_of(efficiency)
     return brute_force(report, curve) if is_small(report) else long_search(report, curve)
 
 
@@ -53,10 +59,14 @@ def table_of(efficiency: Efficiency) -> RateCurve:
     return RateCurve(steps, steps)
 
 
-def long_search(report: Report, curve: RateCurve = SHANNON, work: int = LONG_WORK) -> Action:
+def _own_curve(report: Report) -> RateCurve:
+    return RateCurve.of(replace(report, link=serving_link(report)))
+
+
+def long_search(report: Report, curve: RateCurve | None = None, work: int = LONG_WORK) -> Action:
     """The product's local search with some 300 times its work, in several independent runs."""
     report = replace(report, mute_state_given=False, ues=replace(report.ues, serving=np.full(len(report.ues), NONE)))
-    found = []
+    curve, found = curve or _own_curve(report), []
     for seed in range(1, RESTARTS + 1):
         problem = pose(report, curve)
         for plan in LocalSearch(problem, seed).run(work // RESTARTS)[:4]:
@@ -80,6 +90,7 @@ class Association:
     member: Floats  # [cell, ue], 0 or 1.
     budget_w: Floats  # [cell]
     backhaul_bps: Floats  # [cell]
+    on: Bools  # [cell]: those that serve, must stay on, or cover a UE that is left out.
     operating_w: float
 
     def powers_for(self, sinr: Floats) -> Floats:
@@ -96,9 +107,9 @@ class Association:
         within_w = (power_w @ self.member.T <= self.budget_w * SLACK).all(axis=-1)
         return within_w & (rate_bps @ self.member.T <= self.backhaul_bps * SLACK).all(axis=-1)
 
-    def could_beat(self, least_w: Floats, efficiency: float) -> bool:
+    def could_beat(self, least_w: Floats, link: Link, efficiency: float) -> bool:
         """A bound: each UE alone with the least interference, and each cell's rate at most its backhaul."""
-        noise_w, width = least_w / self.floor, self.hz / math.log(2)
+        noise_w, width = least_w / self.floor * from_db(link.sinr_gap_db), self.hz * link.efficiency / math.log(2)
         power_w = np.maximum(np.minimum(width / efficiency - noise_w, self.budget_w[self.cell]), least_w)
         alone = self.member @ (width * np.log1p(power_w / noise_w) - efficiency * power_w)
         capped = self.backhaul_bps - efficiency * (self.member @ least_w)
@@ -119,9 +130,19 @@ def _slots(report: Report, ues: tuple[int, ...], taken: tuple[tuple[int, int], .
             yield from _slots(report, ues, (*taken, slot))
 
 
+def _with_cover(on: Bools, covers: Bools, operating_w: Floats) -> Bools:
+    """[cell]: `on`, and the cheapest further cells that cover every UE of `covers` [ue, cell] that can be."""
+    waiting = covers[covers.any(axis=1) & ~(covers & on).any(axis=1)]
+    if not len(waiting):
+        return on
+    choices = (_with_cover(on | (np.arange(len(on)) == c), waiting, operating_w) for c in np.flatnonzero(waiting[0]))
+    return min(choices, key=lambda cells: operating_w @ cells)
+
+
 def _feasible(report: Report, curve: RateCurve) -> list[tuple[Association, Floats]]:
     """The associations that meet the most floors, each with its least powers."""
     cells, gain = report.cells, from_db(30.0 - report.noise_dbm - report.path_loss_db)
+    covers, kept_on = cover_links(report), report.kept_on
     floor = curve.sinr_for(report.ues.min_rate_bps[:, None] / report.subchannel_hz)
     floor = floor * from_db(report.doubt_db + report.rate_margin_db)
     report = replace(report, allowed=report.allowed & (floor <= gain * cells.max_power_w * SLACK))
@@ -132,10 +153,11 @@ def _feasible(report: Report, curve: RateCurve) -> list[tuple[Association, Float
                 ue, (cell, subchannel) = np.array(ues), np.array(slots).T
                 clash = (subchannel == subchannel[:, None]) & (cells.carrier[cell] == cells.carrier[cell, None])
                 member = np.arange(len(cells))[:, None] == cell
+                on = _with_cover(member.any(axis=1) | kept_on, np.delete(covers, ue, axis=0), cells.operating_power_w)
                 one = Association(
                     *(ue, cell, subchannel, gain[ue, cell], gain[ue][:, cell] * (clash & (ue != ue[:, None]))),
                     *(floor[ue, cell], report.subchannel_hz[cell], member * 1.0, cells.max_power_w, cells.backhaul_bps),
-                    cells.operating_power_w @ (member.any(axis=1) | report.kept_on),
+                    *(on, cells.operating_power_w @ on),
                 )
                 least_w = one.powers_for(one.floor)
                 if one.fits(least_w, one.hz * curve.efficiency(one.floor)):
@@ -145,9 +167,11 @@ def _feasible(report: Report, curve: RateCurve) -> list[tuple[Association, Float
     return found
 
 
-def _slsqp(one: Association, least_w: Floats) -> tuple[float, Floats]:
+def _slsqp(one: Association, least_w: Floats, link: Link) -> tuple[float, Floats]:
     """The best of SLSQP's runs over the logarithms of the powers, from the floors and from an even share."""
-    width, used = one.hz / math.log(2), one.member.any(axis=1)
+    width, used, gap = one.hz * link.efficiency / math.log(2), one.member.any(axis=1), from_db(link.sinr_gap_db)
+    rises = one.floor < link.ceiling_sinr  # The others are at the ceiling already, by their margins.
+    capped = rises & (link.ceiling_sinr < math.inf)
     member, limited = one.member[used], np.isfinite(one.backhaul_bps[used])
     budget_w, backhaul_bps = one.budget_w[used], one.backhaul_bps[used][limited]
 
@@ -156,7 +180,8 @@ def _slsqp(one: Association, least_w: Floats) -> tuple[float, Floats]:
         heard = 1 + one.cross @ power_w
         sinr = one.gain * power_w / heard
         log_slope = np.eye(len(x)) - one.cross * power_w / heard[:, None]
-        return power_w, sinr, log_slope, width * np.log1p(sinr), (width * sinr / (1 + sinr))[:, None] * log_slope
+        rate_bps = width * np.log1p(np.where(rises, sinr, link.ceiling_sinr) / gap)
+        return power_w, sinr, log_slope, rate_bps, (rises * width * sinr / (gap + sinr))[:, None] * log_slope
 
     def loss(x: Floats) -> tuple[float, Floats]:
         power_w, _, _, rate_bps, slope = state(x)
@@ -166,12 +191,14 @@ def _slsqp(one: Association, least_w: Floats) -> tuple[float, Floats]:
     def room(x: Floats) -> Floats:
         power_w, sinr, _, rate_bps, _ = state(x)
         shares = member @ power_w / budget_w, member[limited] @ rate_bps / backhaul_bps
-        return np.append(np.log(sinr / one.floor), 1 - np.concatenate(shares))
+        return np.hstack(
+            [np.log(sinr / one.floor), 1 - np.concatenate(shares), np.log(link.ceiling_sinr / sinr[capped])]
+        )
 
     def room_slope(x: Floats) -> Floats:
         power_w, _, log_slope, _, slope = state(x)
         by_power = -member * power_w / budget_w[:, None]
-        return np.vstack([log_slope, by_power, -member[limited] @ slope / backhaul_bps[:, None]])
+        return np.vstack([log_slope, by_power, -member[limited] @ slope / backhaul_bps[:, None], -log_slope[capped]])
 
     low = np.log(least_w)
     high = np.maximum(np.log(one.budget_w[one.cell]), low)
@@ -209,20 +236,22 @@ def _every_level(one: Association, least_w: Floats, curve: RateCurve, to_beat: f
     return best
 
 
-def brute_force(report: Report, curve: RateCurve = SHANNON) -> Action:
+def brute_force(report: Report, curve: RateCurve | None = None) -> Action:
     """Every association, with SLSQP on each that a bound cannot rule out; on a staircase, every choice of steps."""
     serving, subchannel = np.full((2, len(report.ues)), NONE)
     power_w, best = np.zeros(len(report.ues)), 0.0
-    found = _feasible(report, curve)
+    curve, on = curve or _own_curve(report), None
+    found, link = _feasible(report, curve), curve.links.expected
     found.sort(key=lambda pair: (pair[0].operating_w, np.log(pair[1]).sum()))  # Likely winners first: they cut more.
     for one, least_w in found:
         if len(curve.steps):
             value, powers = _every_level(one, least_w, curve, best)
-        elif best == 0 or one.could_beat(least_w, best):
-            value, powers = _slsqp(one, least_w)
+        elif best == 0 or one.could_beat(least_w, link, best):
+            value, powers = _slsqp(one, least_w, link)
         else:
             continue
         if value > best:
-            best, serving[:], subchannel[:], power_w[:] = value, NONE, NONE, 0.0
+            best, on, serving[:], subchannel[:], power_w[:] = value, one.on, NONE, NONE, 0.0
             serving[one.ue], subchannel[one.ue], power_w[one.ue] = one.cell, one.subchannel, powers
-    return Action(~np.isin(np.arange(len(report.cells)), serving) & ~report.kept_on, serving, subchannel, power_w)
+    on = _with_cover(report.kept_on, cover_links(report), report.cells.operating_power_w) if on is None else on
+    return Action(~on, serving, subchannel, power_w)

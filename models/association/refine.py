@@ -1,20 +1,22 @@
 """From the shortlist to answers: a second start for the power solver, then the guard's last step."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from remora.action import Action, Candidate, Ranking
 from remora.arrays import Bools, Floats
 from remora.compiled import NO, ZERO, inner, kernel, maker
+from remora.models.association.caution import solve_with_caution
 from remora.models.association.curve import RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore
-from remora.models.association.posing import pose, subchannel_labels, to_actions
+from remora.models.association.posing import subchannel_labels, to_actions
 from remora.models.association.power import SERVED, settle, spend_slack
 from remora.models.association.problem import Array, Problem
 from remora.models.association.search import shortlist, usual_work
+from remora.radio import from_db
 from remora.report import NONE, Report
 
 FEATURES = 12
@@ -93,27 +95,45 @@ def refine(problem: Problem, plans: Array, scores: Array, slack_w: Array, again:
         scores[p] = finish(problem, plans[p])
 
 
+def _search(problem: Problem) -> tuple[Array, Floats]:
+    keep = 8 if problem.gain.size <= 400 else 4 if problem.gain.size <= 40_000 else 1
+    return shortlist(problem, keep, usual_work(problem))
+
+
+def _idle_cover(report: Report, plans: Array, labels: Array) -> Bools:
+    """[cell]: those that are on only to cover a UE, in the plan that spends least on that."""
+    actions = to_actions(report, plans, labels)
+    cell = np.arange(len(report.cells))
+    idle = np.array([~(action.muted | report.kept_on | np.isin(cell, action.serving)) for action in actions])
+    return idle[(idle @ report.cells.operating_power_w).argmin()]
+
+
 @dataclass(frozen=True)
 class Shortlist:
     """The search's plans for one report, as the networks see them."""
 
     report: Report
+    curve: RateCurve
     labels: Array
     problem: Problem
     plans: Array  # [plan, ue]
     scores: Floats  # [plan]
     features: Array  # [plan, ue, feature]
     levels_w: Floats  # [plan, ue], 0 for a UE that is not served.
+    short_of_margin: int  # How many UEs have less than the margin that an unknown link calls for.
 
     @classmethod
     def of(cls, report: Report, curve: RateCurve) -> "Shortlist":
         labels = subchannel_labels(report)
-        problem = pose(report, curve, labels)
-        keep = 8 if problem.gain.size <= 400 else 4 if problem.gain.size <= 40_000 else 1
-        plans, scores = shortlist(problem, keep, usual_work(problem))
+        problem, plans, scores, short_of_margin = solve_with_caution(report, curve, labels, _search)
+        if scores[0] < SERVED * (len(report.ues) - 0.5) and (idle := _idle_cover(report, plans, labels)).any():
+            covered = replace(report, wake=report.wake | idle)  # A cell that is on anyway may as well serve.
+            again = solve_with_caution(covered, curve, labels, _search)
+            if again.scores[0] > scores[0] - SERVED / 2 and again.short_of_margin <= short_of_margin:
+                report, (problem, plans, scores, short_of_margin) = covered, again
         features, levels_w = np.zeros((*plans.shape, FEATURES), np.float32), np.zeros(plans.shape)
         describe(problem, plans, features, levels_w)
-        return cls(report, labels, problem, plans, scores, features, levels_w)
+        return cls(report, curve, labels, problem, plans, scores, features, levels_w, short_of_margin)
 
     def ranking(self, slack_share: Floats, values: Floats) -> Ranking:
         """Given each UE's slack as a share of its water level, and each plan's value, the guarded answers."""
@@ -123,8 +143,13 @@ class Shortlist:
         pairs = plans.shape[1] * 10 + sum(size * size for size in self.problem.size.tolist())
         rounds = min(max(MOST_PAIRS // max(pairs, 1), 1), ROUNDS)
         refine(self.problem, plans, scores, slack_share * self.levels_w, again, rounds)
-        actions, found = to_actions(report, plans, self.labels), scores.tolist()
-        worth = _bits_per_joule(plans, report.cells.operating_power_w, report.kept_on).tolist()
+        actions, links = to_actions(report, plans, self.labels), self.curve.links
+        if not links.known:
+            gain = from_db(links.best.sinr_gap_db - links.expected.sinr_gap_db)
+            _expect(plans, self.problem.cells, links.expected.efficiency, gain, links.expected.max_bits_per_hz)
+        muted = np.array([action.muted for action in actions])
+        worth = _bits_per_joule(plans, muted, report.cells.operating_power_w, report.kept_on, scores).tolist()
+        found = scores.tolist()
         best = found.index(max(found))
         others = [p for p, score in enumerate(found) if p != best and score > found[best] - SERVED / 2]
         others.sort(key=worth.__getitem__, reverse=True)
@@ -134,23 +159,41 @@ class Shortlist:
             notes.append("with exact powers, another association was better than the first choice")
         elif moved:
             notes.append(f"changed the power of {moved} UEs, to fit a backhaul or the measured rate curve")
+        if self.short_of_margin:
+            notes.append(f"{self.short_of_margin} UEs have less than the full margin for a link that is not stated")
         candidates = [Candidate(actions[p], worth[p]) for p in (best, *others)]
         return Ranking(candidates, Action(first.muted, first.serving, first.subchannel, wanted_w), tuple(notes))
 
 
 @maker
-def _bits_per_joule(plans: Array, operating_w: Floats, kept_on: Bools) -> Floats:
-    """[plan], once finished: each UE's `floor_bps` is then what it is delivered."""
-    worth, used = np.zeros(len(plans)), np.zeros((len(plans), len(kept_on)), np.bool_)
+def _bits_per_joule(plans: Array, muted: Bools, operating_w: Floats, kept_on: Bools, scores: Floats) -> Floats:
+    """[plan], once finished: each UE's `floor_bps` is then what it is delivered.
+
+    `scores` are lowered for the cells that are on only to cover a UE, which the search does not count.
+    """
+    worth, used = np.zeros(len(plans)), np.zeros(muted.shape, np.bool_)
     for p in range(len(plans)):
-        rate_bps = power_w = 0.0
+        rate_bps = power_w = cover_w = 0.0
         for ue in plans[p]:
             if ue.cell != NONE:
                 rate_bps, power_w, used[p, ue.cell] = rate_bps + ue.floor_bps, power_w + ue.power_w, True
         for c in range(len(kept_on)):
-            power_w += operating_w[c] * (used[p, c] or kept_on[c])
+            power_w += operating_w[c] * (not muted[p, c])
+            cover_w += operating_w[c] * (not (muted[p, c] or used[p, c] or kept_on[c]))
         worth[p] = rate_bps / max(power_w, 1e-300)
+        if cover_w > 0:
+            scores[p] += math.log(max(1 - cover_w / power_w, 1e-100))
     return worth
+
+
+@kernel
+def _expect(plans: Array, cells: Array, efficiency: float, gain: float, most_bits_per_hz: float) -> None:
+    """Put the expected link's rates in place of the best link's. `gain` is the search's gap over this link's."""
+    for p in range(len(plans)):
+        for ue in plans[p]:
+            if ue.cell != NONE:
+                bits_per_hz = efficiency * math.log1p(ue.sinr * gain) / math.log(2)
+                ue.floor_bps = cells[ue.cell].hz * min(bits_per_hz, most_bits_per_hz)
 
 
 @maker

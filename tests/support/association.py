@@ -20,7 +20,8 @@ def network(cells, ues, subchannels=3, **radio):
     return read_report(
         {
             "task": "association",
-            "radio": {"bandwidth_hz": 15e3 * subchannels, "subchannels": subchannels, "noise_figure_db": 0} | radio,
+            "radio": {"bandwidth_hz": 15e3 * subchannels, "subchannels": subchannels, "noise_figure_db": 0, "link": {}}
+            | radio,
             "cells": [{"id": id_, "max_power_dbm": 24, "operating_power_w": 0.5} | cell for id_, cell in cells.items()],
             "ues": [
                 {"id": f"ue-{u}", "path_loss_db": {key: ue[key] for key in ue if key in cells}}

@@ -1,0 +1,108 @@
+"""Fits a network's link to its feedback: a smooth curve from SINR to rate, and margins for its scatter."""
+
+import math
+
+import numpy as np
+
+from remora.action import Outcome
+from remora.arrays import Bools, Floats
+from remora.efficiency import sinr
+from remora.link_model import LEAST_SINR_DB, POOREST, Link, LinkFit
+from remora.models.association.inferred import inferred_sinr
+from remora.radio import from_db, spectral_efficiency, to_db
+from remora.report import Report
+
+# All ours.
+LEAST_FEEDBACKS, LEAST_SAMPLES = 3, 12
+FULL_BACKHAUL = 0.98  # A cell that carried this share of its backhaul may have been held back by it.
+BOUNDS = (0.3, 0.0, 2.0), (1.0, 15.0, 100.0)  # Of the efficiency, the gap in dB and the ceiling in bit/s/Hz.
+PRIOR_WEIGHTS = np.array([0.02, 0.002])  # They pull the first two towards the poorest link where the samples allow.
+USUAL_ERROR = 0.05  # In ln rate. Errors far beyond it count for little.
+STARVED = 0.5  # A UE with under this share of the curve's rate had too little to send,
+STARVED_DB = 6.0  # unless so much less SINR explains it.
+PLATEAU_DB, PLATEAU_SAMPLES = 4.0, 3  # A ceiling is believed once so many samples lie so far beyond its knee.
+MISS = 0.01  # The share of samples that a margin leaves out,
+MOST_SPREADS = 3.0  # and it reaches no further than so many interquartile ranges beyond the upper quartile.
+MOST_MARGIN_DB = 10.0
+THIN_EVIDENCE_DB = 4.0  # Divided by the root of the feedbacks, and added to both margins.
+PROBE_DB = 2.0  # Floors are aimed no further than this below the lowest SINR seen,
+MOST_LEAST_SINR_DB = 9.0  # or below this if that is lower.
+SMOOTH_ERROR = 0.01  # A link that is fitted this well has no steps, and so no lowest one.
+
+
+def samples(report: Report, outcome: Outcome) -> Floats:
+    """[sample, (SINR in dB by the formula, measured bit/s/Hz)], for the UEs whose rate the link alone decided."""
+    action, measured = outcome.action, outcome.measurement
+    linear_sinr, cell, width_hz = sinr(report, action), action.serving, report.subchannel_hz[action.serving]
+    rate_bps = np.where(action.assigned & measured.connected, np.nan_to_num(measured.throughput_bps), 0.0)
+
+    def by_cell(bps: Floats) -> Floats:
+        return np.bincount(cell[action.assigned], bps[action.assigned], len(report.cells))
+
+    backhaul_bps = report.cells.backhaul_bps
+    could_exceed = by_cell(width_hz * spectral_efficiency(linear_sinr)) > backhaul_bps * (1 + 1e-6)
+    held_back = could_exceed & (by_cell(rate_bps) >= FULL_BACKHAUL * backhaul_bps)
+    usable = (rate_bps > 0) & (linear_sinr > 0) & ~held_back[cell] & ~inferred_sinr(report, action)
+    rows = np.column_stack([to_db(linear_sinr[usable]), rate_bps[usable] / width_hz[usable]])
+    return rows[np.isfinite(rows).all(axis=1) & (rows[:, 1] > 0)]
+
+
+def fit(samples: Floats, feedbacks: int) -> LinkFit | None:
+    """None while the samples are too few, or while most of them are far below any link."""
+    if feedbacks < LEAST_FEEDBACKS or len(samples) < LEAST_SAMPLES:
+        return None
+    sinr_db, rate = samples.T
+    link = _closest(sinr_db, rate)
+    busy = _busy(link, sinr_db, rate)
+    if np.count_nonzero(busy) < max(LEAST_SAMPLES, len(rate) / 2):
+        return None
+    sinr_db, rate = sinr_db[busy], rate[busy]
+    error = math.sqrt(np.mean(np.log(rate / link.bits_per_hz(from_db(sinr_db))) ** 2))
+
+    excess_db = sinr_db - to_db(link.sinr_for(rate))  # The SINR that each had, over what the curve asks for its rate.
+    rising = (sinr_db < to_db(link.ceiling_sinr)) | (rate < link.max_bits_per_hz * (1 - USUAL_ERROR))
+    thin_db = THIN_EVIDENCE_DB / math.sqrt(min(feedbacks, len(rate)))
+    lowest_step_db = -math.inf if error < SMOOTH_ERROR else LEAST_SINR_DB
+    adjustments = {
+        "floor_margin_db": _margin_db(excess_db[rising]) + thin_db,
+        "backhaul_margin_db": _margin_db(-excess_db[rising]) + thin_db,
+        "least_sinr_db": float(np.clip(sinr_db.min() - PROBE_DB, lowest_step_db, MOST_LEAST_SINR_DB)),
+    }
+    return LinkFit(link, feedbacks, error, adjustments)
+
+
+def _closest(sinr_db: Floats, rate: Floats) -> Link:
+    """By robust least squares on ln rate, with a ceiling only where the samples show a plateau."""
+    from scipy.optimize import least_squares  # 22 MB that a controller needs only for an unknown link.
+
+    linear_sinr, log_rate = from_db(sinr_db), np.log(rate)
+    prior = np.array([POOREST.efficiency, POOREST.sinr_gap_db])
+
+    def link_of(x: Floats) -> Link:
+        return Link(float(x[0]), float(x[2]) if len(x) > 2 else math.inf, sinr_gap_db=float(x[1]))
+
+    def errors(x: Floats) -> Floats:
+        return np.append(np.log(link_of(x).bits_per_hz(linear_sinr)) - log_rate, PRIOR_WEIGHTS * (x[:2] - prior))
+
+    def solved(*start: float) -> Link:
+        bounds = [ends[: len(start)] for ends in BOUNDS]
+        x = np.clip(start, *bounds)
+        return link_of(least_squares(errors, x, bounds=bounds, loss="cauchy", f_scale=USUAL_ERROR, max_nfev=25).x)
+
+    capped = solved(0.9, 2.0, float(np.quantile(rate, 0.9)))
+    beyond = np.count_nonzero(sinr_db > to_db(capped.ceiling_sinr) + PLATEAU_DB)
+    return capped if beyond >= PLATEAU_SAMPLES else solved(capped.efficiency, capped.sinr_gap_db)
+
+
+def _busy(link: Link, sinr_db: Floats, rate: Floats) -> Bools:
+    """[sample]: whether its rate is near enough to the link's to be the radio's doing."""
+    return rate >= np.minimum(
+        STARVED * link.bits_per_hz(from_db(sinr_db)), link.bits_per_hz(from_db(sinr_db - STARVED_DB))
+    )
+
+
+def _margin_db(excess_db: Floats) -> float:
+    if not len(excess_db):
+        return 0.0
+    lower, upper, nearly_all = np.quantile(excess_db, (0.25, 0.75, 1 - MISS))
+    return float(np.clip(min(nearly_all, upper + MOST_SPREADS * (upper - lower)), 0.0, MOST_MARGIN_DB))
