@@ -4,7 +4,7 @@ import numpy as np
 
 from remora.action import Action
 from remora.arrays import Bools, Floats
-from remora.link_model import IDEAL, Link, LinkRange
+from remora.link_model import Link, LinkRange
 from remora.radio import dbm_to_w, from_db
 from remora.report import Report
 
@@ -32,16 +32,16 @@ def rates_bps(report: Report, action: Action, link: Link | None = None) -> Float
     return report.subchannel_hz[action.serving] * link.bits_per_hz(sinr(report, action))
 
 
-def serving_link(report: Report) -> Link:
-    """The link that decides if a floor can be met: the stated one, or else the ideal, so caution drops nobody."""
-    return report.link or IDEAL
+def possible_link(report: Report) -> Link:
+    """The link that decides if a floor can be met: the stated one, or else the best that no feedback has ruled out."""
+    return LinkRange.of(report.link, report.link_fit).possible
 
 
 def floor_rates_bps(report: Report, action: Action) -> Floats:
     """[ue]: the rates that floors are judged on: less the report's margin, and with an inferred link at its worst."""
     held_back_db = report.rate_margin_db + report.doubt_db[np.arange(len(report.ues)), action.serving]
     sure_sinr = sinr(report, action) / from_db(held_back_db)
-    return report.subchannel_hz[action.serving] * serving_link(report).bits_per_hz(sure_sinr)
+    return report.subchannel_hz[action.serving] * possible_link(report).bits_per_hz(sure_sinr)
 
 
 def total_power_w(report: Report, action: Action) -> float:
@@ -57,5 +57,5 @@ def bits_per_joule(rate_bps: Floats, power_w: float) -> float:
 def within_reach(report: Report) -> Bools:
     """[ue]: whether some cell could meet the UE's floor with all its power and no interference."""
     snr_db = report.cells.max_power_dbm - report.path_loss_db - report.doubt_db - report.noise_dbm
-    best_bps = report.subchannel_hz * serving_link(report).bits_per_hz(from_db(snr_db - report.rate_margin_db))
+    best_bps = report.subchannel_hz * possible_link(report).bits_per_hz(from_db(snr_db - report.rate_margin_db))
     return np.asarray((report.allowed & (best_bps >= report.ues.min_rate_bps[:, None])).any(axis=1))

@@ -55,40 +55,56 @@ class LinkFit:
 
 # Association's. All ours.
 TYPICAL = Link(efficiency=0.8, max_bits_per_hz=5.55, sinr_gap_db=1.0)  # What an unknown link is predicted to give.
-STEP_DB = 2.0  # A modulation table falls short of a smooth curve by up to one step,
-LEAST_SINR_DB = -1.0  # and may give nothing below this.
+LEAST_SINR_DB = -1.0  # A modulation table's lowest step may need this much.
 
 
 @dataclass(frozen=True)
 class LinkRange:
-    """What association takes the link to be: one link where it is stated, and else a range around the likeliest."""
+    """What association takes the link to be: one link where it is stated, and else a range around the expected one."""
 
     expected: Link  # Predictions go by this,
-    worst: Link  # floors by this, as far as the network allows,
     best: Link  # and backhaul by this.
-    least_sinr_db: float = -math.inf  # No floor is aimed at below this.
+    worst: Link  # Floors are aimed at by this,
+    likely: Link  # or by this where not every UE can have so much.
+    possible: Link  # A UE is given up only if this cannot meet its floor.
+    least_sinr_db: float = -math.inf  # Where they can be, floors are aimed at this or above.
     known: bool = False
 
-    @classmethod
-    def of(cls, stated: Link | None, fit: LinkFit | None = None) -> "LinkRange":
+    @staticmethod
+    def of(stated: Link | None, fit: LinkFit | None = None) -> "LinkRange":
         if stated is not None:
             return _exactly(stated)
         return UNKNOWN if fit is None else _around(fit.link, **fit.adjustments)
 
 
+UNKNOWN = LinkRange(
+    expected=TYPICAL,
+    best=IDEAL,
+    worst=replace(POOREST, sinr_gap_db=POOREST.sinr_gap_db + 2.0),  # A table falls short of a curve by up to a step.
+    likely=replace(POOREST, sinr_gap_db=POOREST.sinr_gap_db - 1.0),
+    possible=IDEAL,
+    least_sinr_db=LEAST_SINR_DB,
+)
+
+
 @lru_cache(maxsize=1024)
 def _exactly(link: Link) -> LinkRange:
-    return LinkRange(link, link, link, known=True)
+    return LinkRange(link, link, link, link, link, known=True)
 
 
 @lru_cache(maxsize=1024)
 def _around(
-    link: Link, floor_margin_db: float = 0.0, backhaul_margin_db: float = 0.0, least_sinr_db: float = -math.inf
+    link: Link,
+    backhaul_margin_db: float = 0.0,
+    floor_margin_db: float = 0.0,
+    likely_margin_db: float = 0.0,
+    possible_margin_db: float = 0.0,
+    least_sinr_db: float = -math.inf,
 ) -> LinkRange:
     least_gap_db = float(to_db(link.efficiency))  # With less, the link would beat Shannon's at a low SINR.
-    worst = replace(link, sinr_gap_db=link.sinr_gap_db + floor_margin_db)
-    best = replace(link, sinr_gap_db=max(link.sinr_gap_db - backhaul_margin_db, least_gap_db))
-    return LinkRange(link, worst, best, least_sinr_db)
-
-
-UNKNOWN = LinkRange(TYPICAL, replace(POOREST, sinr_gap_db=POOREST.sinr_gap_db + STEP_DB), IDEAL, LEAST_SINR_DB)
+    best, worst, likely, possible = (
+        replace(link, sinr_gap_db=max(link.sinr_gap_db + margin_db, least_gap_db))
+        for margin_db in (-backhaul_margin_db, floor_margin_db, likely_margin_db, possible_margin_db)
+    )
+    # A ceiling may be the traffic's and not the radio's, so nobody is given up for it.
+    return LinkRange(link, best, worst, likely, replace(possible, max_bits_per_hz=math.inf), least_sinr_db)

@@ -24,6 +24,9 @@ PLATEAU_DB, PLATEAU_SAMPLES = 4.0, 3  # A ceiling is believed once so many sampl
 MISS = 0.01  # The share of samples that a margin leaves out,
 MOST_SPREADS = 3.0  # and it reaches no further than so many interquartile ranges beyond the upper quartile.
 MOST_MARGIN_DB = 10.0
+ODDS = 3.0  # "Mostly" is three times in four.
+FLOOR_TOLERANCE = 1e-6
+CLEARANCE_DB = 0.02
 THIN_EVIDENCE_DB = 4.0  # Divided by the root of the feedbacks, and added to both margins.
 PROBE_DB = 2.0  # Floors are aimed no further than this below the lowest SINR seen,
 MOST_LEAST_SINR_DB = 9.0  # or below this if that is lower.
@@ -31,7 +34,7 @@ SMOOTH_ERROR = 0.01  # A link that is fitted this well has no steps, and so no l
 
 
 def samples(report: Report, outcome: Outcome) -> Floats:
-    """[sample, (SINR in dB by the formula, measured bit/s/Hz)], for the UEs whose rate the link alone decided."""
+    """[sample, (SINR in dB by the formula, measured bit/s/Hz, floor in bit/s/Hz)], for the UEs whose rate the link alone decided."""
     action, measured = outcome.action, outcome.measurement
     linear_sinr, cell, width_hz = sinr(report, action), action.serving, report.subchannel_hz[action.serving]
     rate_bps = np.where(action.assigned & measured.connected, np.nan_to_num(measured.throughput_bps), 0.0)
@@ -43,7 +46,9 @@ def samples(report: Report, outcome: Outcome) -> Floats:
     could_exceed = by_cell(width_hz * spectral_efficiency(linear_sinr)) > backhaul_bps * (1 + 1e-6)
     held_back = could_exceed & (by_cell(rate_bps) >= FULL_BACKHAUL * backhaul_bps)
     usable = (rate_bps > 0) & (linear_sinr > 0) & ~held_back[cell] & ~inferred_sinr(report, action)
-    rows = np.column_stack([to_db(linear_sinr[usable]), rate_bps[usable] / width_hz[usable]])
+    rows = np.column_stack(
+        [to_db(linear_sinr[usable]), (rate_bps / width_hz)[usable], (report.ues.min_rate_bps / width_hz)[usable]]
+    )
     return rows[np.isfinite(rows).all(axis=1) & (rows[:, 1] > 0)]
 
 
@@ -51,21 +56,26 @@ def fit(samples: Floats, feedbacks: int) -> LinkFit | None:
     """None while the samples are too few, or while most of them are far below any link."""
     if feedbacks < LEAST_FEEDBACKS or len(samples) < LEAST_SAMPLES:
         return None
-    sinr_db, rate = samples.T
+    sinr_db, rate, floor = samples.T
     link = _closest(sinr_db, rate)
     busy = _busy(link, sinr_db, rate)
     if np.count_nonzero(busy) < max(LEAST_SAMPLES, len(rate) / 2):
         return None
-    sinr_db, rate = sinr_db[busy], rate[busy]
+    sinr_db, rate, floor = samples[busy].T
     error = math.sqrt(np.mean(np.log(rate / link.bits_per_hz(from_db(sinr_db))) ** 2))
 
     excess_db = sinr_db - to_db(link.sinr_for(rate))  # The SINR that each had, over what the curve asks for its rate.
     rising = (sinr_db < to_db(link.ceiling_sinr)) | (rate < link.max_bits_per_hz * (1 - USUAL_ERROR))
     thin_db = THIN_EVIDENCE_DB / math.sqrt(min(feedbacks, len(rate)))
     lowest_step_db = -math.inf if error < SMOOTH_ERROR else LEAST_SINR_DB
+    above_db, below_db = _margin_db(excess_db[rising]) + thin_db, _margin_db(-excess_db[rising]) + thin_db
+    over_floor_db, met = sinr_db - to_db(link.sinr_for(floor)), rate >= floor * (1 - FLOOR_TOLERANCE)
+    missed_up_to_db, met_from_db = np.clip(_threshold_db(over_floor_db, met), -below_db, above_db).tolist()
     adjustments = {
-        "floor_margin_db": _margin_db(excess_db[rising]) + thin_db,
-        "backhaul_margin_db": _margin_db(-excess_db[rising]) + thin_db,
+        "backhaul_margin_db": below_db,
+        "floor_margin_db": above_db,
+        "likely_margin_db": met_from_db,
+        "possible_margin_db": missed_up_to_db,
         "least_sinr_db": float(np.clip(sinr_db.min() - PROBE_DB, lowest_step_db, MOST_LEAST_SINR_DB)),
     }
     return LinkFit(link, feedbacks, error, adjustments)
@@ -99,6 +109,20 @@ def _busy(link: Link, sinr_db: Floats, rate: Floats) -> Bools:
     return rate >= np.minimum(
         STARVED * link.bits_per_hz(from_db(sinr_db)), link.bits_per_hz(from_db(sinr_db - STARVED_DB))
     )
+
+
+def _threshold_db(over_floor_db: Floats, met: Bools) -> tuple[float, float]:
+    """The margin up to which UEs mostly missed their floors, and that from which they mostly met them.
+
+    On a modulation table the two close in on the step that the network's floors need.
+    """
+    order = np.argsort(over_floor_db, kind="stable")
+    edges_db = np.concatenate([[-math.inf], over_floor_db[order], [math.inf]])
+
+    def cut(miss_cost: float) -> int:
+        return int(np.append(0.0, np.cumsum(np.where(met[order], 1.0, -miss_cost))).argmin())
+
+    return edges_db[cut(1 / ODDS)], edges_db[cut(ODDS) + 1] + CLEARANCE_DB
 
 
 def _margin_db(excess_db: Floats) -> float:

@@ -1,7 +1,8 @@
 """Margins for a link that is not known, which never cost a UE its place.
 
-Floors are aimed at by the worst link that the RAN may have. Where that serves fewer UEs than the ideal link would, as
-many as possible keep their full margin, and the others get what is left.
+Floors are aimed at by the worst link that the RAN may have. Where that leaves out UEs that a better link could serve,
+as many as possible get the margin that the likely link needs, and the others what is left. Any room that remains then
+goes towards the full margin.
 """
 
 import math
@@ -13,7 +14,8 @@ import numpy as np
 
 from remora.arrays import Bools, Floats, Ints
 from remora.compiled import inner, kernel
-from remora.models.association.curve import SHANNON, RateCurve
+from remora.link_model import Link
+from remora.models.association.curve import RateCurve
 from remora.models.association.floors import admit, evict, restore
 from remora.models.association.posing import pose
 from remora.models.association.power import SERVED, settle
@@ -35,52 +37,61 @@ class Solved(NamedTuple):
 
 
 def solve_with_caution(report: Report, curve: RateCurve, labels: Array, solve: Solver) -> Solved:
-    cautious = pose(report, curve, labels)
-    plans, scores = solve(cautious)
-    served = _served(scores)
-    if curve.links.known or served == len(report.ues):
-        return Solved(cautious, plans, scores)
-    ideal = pose(report, SHANNON, labels)
-    if served == np.count_nonzero(ideal.ranked[:, 0] != NONE):
-        return Solved(cautious, plans, scores)
-    ideal_plans, ideal_scores = solve(ideal)
-    if _served(ideal_scores) <= served:
-        return Solved(cautious, plans, scores)
+    cautious, links = pose(report, curve, labels), curve.links
+    solved = Solved(cautious, *solve(cautious))
+    if links.known or _served(solved.scores) == len(report.ues):
+        return solved
+    bare = pose(report, _aimed_by(curve, links.possible, -math.inf), labels)
+    if _served(solved.scores) == np.count_nonzero(bare.ranked[:, 0] != NONE):
+        return solved
+    bare_plans, bare_scores = solve(bare)
+    if _served(bare_scores) <= _served(solved.scores):
+        return solved
 
-    # Those that caution served keep their margin, and the others are fitted in on their bare floors.
-    bare_curve = replace(curve, links=replace(curve.links, worst=SHANNON.links.worst, least_sinr_db=-math.inf))
-    bare = pose(report, bare_curve, labels)
+    likely_curve = _aimed_by(curve, links.likely, links.least_sinr_db)
+    plans, scores = solve(pose(report, likely_curve, labels))
+    kept = plans[0]["cell"] != NONE
+    if _served(scores) < _served(bare_scores):  # The UEs left out are fitted in on their bare floors.
+        mixed = pose(report, likely_curve, labels)
+        mixed.target[~kept], mixed.ranked[~kept] = bare.target[~kept], bare.ranked[~kept]
+        plans, scores = solve(mixed)
+        most = max(_served(bare_scores), _served(scores))
+        found = zip((*plans, *bare_plans), (*scores, *bare_scores), strict=True)
+        plans = np.stack([plan for plan, score in found if round(score / SERVED) == most])
     bare.total["ceiling"] = cautious.total["ceiling"]
-    kept, mixed = plans[0]["cell"] != NONE, pose(report, curve, labels)
-    mixed.target[~kept], mixed.ranked[~kept] = bare.target[~kept], bare.ranked[~kept]
-    mixed_plans, mixed_scores = solve(mixed)
-    most = max(_served(ideal_scores), _served(mixed_scores))
-    found = zip((*mixed_plans, *ideal_plans), (*mixed_scores, *ideal_scores), strict=True)
-    plans = np.stack([plan for plan, score in found if round(score / SERVED) == most])
-    return _widest(bare, plans, _full_targets(report, curve), kept)
+    return _widest(bare, plans, _targets(report, likely_curve), _targets(report, curve), kept)
+
+
+def _aimed_by(curve: RateCurve, link: Link, least_sinr_db: float) -> RateCurve:
+    return replace(curve, links=replace(curve.links, worst=link, least_sinr_db=least_sinr_db))
 
 
 def _served(scores: Floats) -> int:
     return round(scores[0] / SERVED)
 
 
-def _full_targets(report: Report, curve: RateCurve) -> Floats:
-    """[ue, cell]: each floor with its full margin, as in `Problem.target` but even where it is out of reach."""
+def _targets(report: Report, curve: RateCurve) -> Floats:
+    """[ue, cell]: each floor with its margins, as in `Problem.target` but even where it is out of reach."""
     widths_hz, width_of = np.unique(report.subchannel_hz, return_inverse=True)
     sinr = curve.sinr_for(report.ues.min_rate_bps[:, None] / widths_hz)[:, width_of]
     return sinr * from_db(report.doubt_db + report.rate_margin_db) * (1 + ROUNDING) / curve.shape.gap
 
 
-def _widest(bare: Problem, plans: Array, full: Floats, first: Bools) -> Solved:
-    """The plan that leaves the most UEs their `full` targets, and then the others most. The UEs `first` go first."""
+def _widest(bare: Problem, plans: Array, likely: Floats, full: Floats, first: Bools) -> Solved:
+    """The plan that gives the most UEs their `likely` targets, and leaves the others least short.
+
+    Its UEs are then raised towards their `full` targets. Those marked `first` go first, the cheapest leading.
+    """
     ue, widened = np.arange(len(full)), []
     for plan in plans:
-        wanted, reached = full[ue, plan["cell"]], np.zeros(len(ue))
-        order = np.lexsort((wanted / np.maximum(bare.gain[ue, plan["cell"]], 1e-300), ~first))  # The cheapest first.
+        cell, reached = plan["cell"], np.zeros(len(ue))
+        wanted = np.array([likely[ue, cell], full[ue, cell]])
+        order = np.lexsort((wanted[0] / np.maximum(bare.gain[ue, cell], 1e-300), ~first))
         _widen(bare, plan, wanted, order, usual_work(bare) // len(plans), reached)
-        share = (reached / wanted)[plan["cell"] != NONE]
-        widened.append((np.count_nonzero(share < 1), -np.log(share).sum().round(1), len(widened), reached))
-    short_of_margin, _, best, reached = min(widened)
+        share = np.minimum(reached[cell != NONE] / wanted[:, cell != NONE], 1.0)
+        short = np.count_nonzero(share < 1, axis=1)
+        widened.append((short[0], -np.log(share[0]).sum().round(1), len(widened), short[1], reached))
+    _, _, best, short_of_margin, reached = min(widened)
     plan, served = plans[best], np.flatnonzero(plans[best]["cell"] != NONE)
     links = served, plan["cell"][served]
     least = bare.target[links]
@@ -106,16 +117,18 @@ def _try_target(problem: Problem, plan: Array, u: int, target: float, reached: F
 
 @kernel
 def _widen(problem: Problem, plan: Array, wanted: Floats, order: Ints, work: int, reached: Floats) -> None:
-    """Fill `reached` [ue]. In `order`, each UE gets its `wanted` SINR if that fits; then the rest get what does."""
+    """Fill `reached` [ue]. UEs get each level of `wanted` [level, ue] where it fits, and then as much as does."""
     restore(problem, plan)
     for u in order:
         reached[u] = problem.target[u, plan[u].cell]
-        if plan[u].cell != NONE:
-            _try_target(problem, plan, u, wanted[u], reached)
-    limit = problem.total[0].work + work
-    for u in order:
-        too_high = wanted[u]
-        for _ in range(HALVINGS):
-            if plan[u].cell != NONE and reached[u] < too_high and problem.total[0].work < limit:
-                middle = math.sqrt(reached[u] * too_high)
-                too_high = too_high if _try_target(problem, plan, u, middle, reached) else middle
+    for level in wanted:
+        for u in order:
+            if plan[u].cell != NONE and reached[u] < level[u]:
+                _try_target(problem, plan, u, level[u], reached)
+        limit = problem.total[0].work + work
+        for u in order:
+            too_high = level[u]
+            for _ in range(HALVINGS):
+                if plan[u].cell != NONE and reached[u] < too_high and problem.total[0].work < limit:
+                    middle = math.sqrt(reached[u] * too_high)
+                    too_high = too_high if _try_target(problem, plan, u, middle, reached) else middle

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from remora.arrays import Bools, Floats
-from remora.compiled import inner, kernel
+from remora.compiled import kernel
 from remora.link_model import IDEAL, MOST_NATS, LinkRange
 from remora.radio import from_db, spectral_efficiency
 from remora.report import Report
@@ -24,7 +24,7 @@ NO_STEPS = np.zeros((0, 2))
 IDEAL_RANGE = LinkRange.of(IDEAL)
 
 
-WorstLink = tuple[float, float, float, float, bool]  # Efficiency, gap, most bit/s/Hz, least SINR, and if it is known.
+WorstLink = tuple[float, float, float, float]  # Efficiency, gap, the highest floor in bit/s/Hz, and the least SINR.
 
 
 class Shape(NamedTuple):
@@ -36,23 +36,13 @@ class Shape(NamedTuple):
     saturation: float  # and no rate is counted above this.
 
 
-@inner
-def _shannon_sinr(efficiency: float) -> float:
-    return math.expm1(min(max(efficiency, 1e-12) * math.log(2), MOST_NATS))
-
-
 @kernel
 def sure_sinr(sure_steps: Floats, worst: WorstLink, efficiency: float) -> float:
-    """`RateCurve.sinr_for`, for kernels. Above a ceiling that is only feared, a floor has the ceiling's margin."""
+    """`RateCurve.sinr_for`, for kernels."""
     if not len(sure_steps):
-        scale, gap, most, least_sinr, known = worst
-        if efficiency <= most * (1 + 1e-9):
-            return max(gap * _shannon_sinr(efficiency / scale), least_sinr)
-        return (
-            UNREACHABLE
-            if known
-            else gap * _shannon_sinr(most / scale) * _shannon_sinr(efficiency) / _shannon_sinr(most)
-        )
+        scale, gap, most, least_sinr = worst
+        sinr = gap * math.expm1(min(max(efficiency, 1e-12) / scale * math.log(2), MOST_NATS))
+        return max(sinr, least_sinr) if efficiency <= most * (1 + 1e-9) else UNREACHABLE
     for step in range(len(sure_steps)):
         if sure_steps[step, 1] >= efficiency * (1 - 1e-9):
             return sure_steps[step, 0]
@@ -84,14 +74,8 @@ class RateCurve:
 
     @cached_property
     def worst(self) -> WorstLink:
-        link, least_sinr = self.links.worst, from_db(self.links.least_sinr_db)
-        return (
-            float(link.efficiency),
-            from_db(link.sinr_gap_db),
-            float(link.max_bits_per_hz),
-            least_sinr,
-            self.links.known,
-        )
+        link, most = self.links.worst, float(self.links.possible.max_bits_per_hz)
+        return float(link.efficiency), from_db(link.sinr_gap_db), most, from_db(self.links.least_sinr_db)
 
     @cached_property
     def shape(self) -> Shape:

@@ -15,7 +15,7 @@ TOLERANCE = 1e-6
 def breaches(report: Report, action: Action, measured_bps: Floats | None = None) -> list[str]:
     """What the action breaks, by the formula or by measured rates. An unserved UE is no breach: count those apart.
 
-    Where no link is stated, the formula holds floors to the ideal link, and backhaul to the best that the RAN may have.
+    Where no link is stated, the formula judges floors and backhaul by the best link that the RAN may have.
     """
     assert action.subchannel is not None and action.power_w is not None
     cells, ue = report.cells, np.flatnonzero(action.assigned)

@@ -14,8 +14,7 @@ from scipy.optimize import minimize
 
 from remora.action import Action
 from remora.arrays import Bools, Floats, Ints
-from remora.efficiency import serving_link
-from remora.link_model import Link
+from remora.link_model import IDEAL, Link
 from remora.models.association.cover import cover_links
 from remora.models.association.curve import RateCurve
 from remora.models.association.finish import finish
@@ -60,7 +59,7 @@ def table_of(efficiency: Efficiency) -> RateCurve:
 
 
 def _own_curve(report: Report) -> RateCurve:
-    return RateCurve.of(replace(report, link=serving_link(report)))
+    return RateCurve.of(replace(report, link=report.link or IDEAL))
 
 
 def long_search(report: Report, curve: RateCurve | None = None, work: int = LONG_WORK) -> Action:
