@@ -15,7 +15,7 @@ from remora.report import Report
 # All ours.
 LEAST_FEEDBACKS, LEAST_SAMPLES = 3, 12
 FULL_BACKHAUL = 0.98  # A cell that carried this share of its backhaul may have been held back by it.
-BOUNDS = (0.3, 0.0, 2.0), (1.0, 15.0, 100.0)  # Of the efficiency, the gap in dB and the ceiling in bit/s/Hz.
+BOUNDS = np.array([(0.3, 0, 2), (1, 15, 100)])  # Of the efficiency, the gap in dB and the ceiling in bit/s/Hz.
 PRIOR_WEIGHTS = np.array([0.02, 0.002])  # They pull the first two towards the poorest link where the samples allow.
 USUAL_ERROR = 0.05  # In ln rate. Errors far beyond it count for little.
 STARVED = 0.5  # A UE with under this share of the curve's rate had too little to send,
@@ -34,13 +34,13 @@ SMOOTH_ERROR = 0.01  # A link that is fitted this well has no steps, and so no l
 
 
 def samples(report: Report, outcome: Outcome) -> Floats:
-    """[sample, (SINR in dB by the formula, measured bit/s/Hz, floor in bit/s/Hz)], for the UEs whose rate the link alone decided."""
+    """[sample, (SINR in dB, measured bit/s/Hz, floor in bit/s/Hz)], of the UEs whose rate the link alone decided."""
     action, measured = outcome.action, outcome.measurement
     linear_sinr, cell, width_hz = sinr(report, action), action.serving, report.subchannel_hz[action.serving]
     rate_bps = np.where(action.assigned & measured.connected, np.nan_to_num(measured.throughput_bps), 0.0)
 
     def by_cell(bps: Floats) -> Floats:
-        return np.bincount(cell[action.assigned], bps[action.assigned], len(report.cells))
+        return np.bincount(cell[action.assigned], bps[action.assigned], len(report.cells)).astype(float)
 
     backhaul_bps = report.cells.backhaul_bps
     could_exceed = by_cell(width_hz * spectral_efficiency(linear_sinr)) > backhaul_bps * (1 + 1e-6)
@@ -56,6 +56,7 @@ def fit(samples: Floats, feedbacks: int) -> LinkFit | None:
     """None while the samples are too few, or while most of them are far below any link."""
     if feedbacks < LEAST_FEEDBACKS or len(samples) < LEAST_SAMPLES:
         return None
+    samples = samples.astype(float)
     sinr_db, rate, floor = samples.T
     link = _closest(sinr_db, rate)
     busy = _busy(link, sinr_db, rate)
@@ -95,9 +96,9 @@ def _closest(sinr_db: Floats, rate: Floats) -> Link:
         return np.append(np.log(link_of(x).bits_per_hz(linear_sinr)) - log_rate, PRIOR_WEIGHTS * (x[:2] - prior))
 
     def solved(*start: float) -> Link:
-        bounds = [ends[: len(start)] for ends in BOUNDS]
-        x = np.clip(start, *bounds)
-        return link_of(least_squares(errors, x, bounds=bounds, loss="cauchy", f_scale=USUAL_ERROR, max_nfev=25).x)
+        low, high = BOUNDS[:, : len(start)]
+        x = np.clip(start, low, high)
+        return link_of(least_squares(errors, x, bounds=(low, high), loss="cauchy", f_scale=USUAL_ERROR, max_nfev=25).x)
 
     capped = solved(0.9, 2.0, float(np.quantile(rate, 0.9)))
     beyond = np.count_nonzero(sinr_db > to_db(capped.ceiling_sinr) + PLATEAU_DB)

@@ -82,7 +82,8 @@ def _widest(bare: Problem, plans: Array, likely: Floats, full: Floats, first: Bo
 
     Its UEs are then raised towards their `full` targets. Those marked `first` go first, the cheapest leading.
     """
-    ue, widened = np.arange(len(full)), []
+    ue = np.arange(len(full))
+    widened: list[tuple[int, float, int, int, Floats]] = []
     for plan in plans:
         cell, reached = plan["cell"], np.zeros(len(ue))
         wanted = np.array([likely[ue, cell], full[ue, cell]])

@@ -65,7 +65,8 @@ class Pdqn(Model):
 
     @classmethod
     def from_state(cls, tensors: Tensors, settings: dict[str, Any]) -> Self:
-        curve = RateCurve(*(tensors[name].astype(float).reshape(-1, 2) for name in CURVE_TABLES))
+        steps, sure_steps = (tensors[name].astype(float).reshape(-1, 2) for name in CURVE_TABLES)
+        curve = RateCurve(steps, sure_steps)
         return cls({name: tensor for name, tensor in tensors.items() if name not in CURVE_TABLES}, curve)
 
 

@@ -156,7 +156,7 @@ def _feasible(report: Report, curve: RateCurve) -> list[tuple[Association, Float
                 one = Association(
                     *(ue, cell, subchannel, gain[ue, cell], gain[ue][:, cell] * (clash & (ue != ue[:, None]))),
                     *(floor[ue, cell], report.subchannel_hz[cell], member * 1.0, cells.max_power_w, cells.backhaul_bps),
-                    *(on, cells.operating_power_w @ on),
+                    *(on, float(cells.operating_power_w @ on)),
                 )
                 least_w = one.powers_for(one.floor)
                 if one.fits(least_w, one.hz * curve.efficiency(one.floor)):

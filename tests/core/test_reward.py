@@ -20,7 +20,7 @@ def network(task, **second_cell):
         {"id": "w", "serving_cell": "a", "path_loss_db": {"a": 100}},
     ]
     radio = {"bandwidth_hz": 2e6, "subchannels": 2, "noise_figure_db": 4}  # −110 dBm, 1e-14 W, on a subchannel.
-    return read_report({"task": task, "radio": radio, "cells": cells, "ues": ues})
+    return read_report({"task": task, "radio": radio | {"link": {"efficiency": 1}}, "cells": cells, "ues": ues})
 
 
 POWERED = Action(np.array([False, False, True]), np.array([0, 1, 0]), np.array([0, 0, 1]), np.array([0.1, 0.2, 0.3]))

@@ -138,6 +138,7 @@ def test_exploration_logs_the_true_chance_of_each_action(serve, sqlite_url, task
         serve(sqlite_url, env={"REMORA_EXPLORE": "0.6", "REMORA_SEED": "1"}),
         request(task, cells=5, ues=9),
     )
+    body["radio"]["link"] = {"efficiency": 1}
     answers = [controller.decide(body) for _ in range(200)]
     drawn = {}
     for answer in answers:
