@@ -88,6 +88,22 @@ def export(
 
 
 @app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="Where to write the copy. It must not exist yet.")],
+    db: Db = DEFAULT_DB,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a SQLite REM as it stands, even while a controller serves."""
+    from remora.rem_store.backup import back_up
+    from remora.rem_store.database import Database
+
+    back_up(Database(db), file)
+    if as_json:
+        return print_json({"file": str(file), "bytes": file.stat().st_size})
+    print(f"Wrote {file}, {file.stat().st_size:,} bytes.")
+
+
+@app.command()
 def stats(network: OneNetwork = None, db: Db = DEFAULT_DB, as_json: AsJson = False) -> None:
     """Show what the REM holds."""
     from remora.rem_store import upkeep

@@ -37,6 +37,11 @@ def test_a_log_goes_in_is_counted_and_comes_out(remora):
     assert "1 imported files" in remora("rem", "stats")
     assert remora("rem", "export", "map.csv", "--table", "map", "--json")["rows"] == 2
     assert remora("rem", "import", "map.csv", "--network", "copy", "--json")["files"][0]["links"] == 2
+    assert remora("rem", "backup", "copy.db", "--json")["file"] == "copy.db"
+    assert (
+        remora("rem", "stats", "--db", "sqlite:///copy.db", "--json")["maps"]
+        == remora("rem", "stats", "--json")["maps"]
+    )
 
 
 def test_replay_prints_a_table_json_or_requests_and_makes_no_database(remora, tmp_path):
@@ -61,7 +66,8 @@ def test_prune_says_what_would_go_and_drops_it_only_on_a_yes(remora):
 
 
 @pytest.mark.parametrize(
-    "command", ["rem stats", "rem export out.csv", "rem prune --older-than 1d --yes", "replay log.csv"]
+    "command",
+    ["rem stats", "rem export out.csv", "rem backup copy.db", "rem prune --older-than 1d --yes", "replay log.csv"],
 )
 def test_a_mistyped_path_is_an_error_and_no_new_database(remora, tmp_path, command):
     with pytest.raises(RemoraError, match=r"there is no REM at .*typo\.db"):
