@@ -1,7 +1,6 @@
 """From the bytes of a request to a checked body, with errors that give the field's place and the remedy."""
 
 import asyncio
-from collections.abc import Callable
 from difflib import get_close_matches
 from functools import cache
 from typing import Any, TypeVar
@@ -16,6 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from remora.decoding import decode_clean
 from remora.errors import BadInput
 from remora.limits import MAX_BODY_BYTES, MAX_CELLS, MAX_ID_LENGTH, MAX_UES
+from remora.service.admission import GrowTo
 from remora.service.refusals import Fault
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
@@ -41,7 +41,7 @@ REMEDIES = {
 
 
 async def read_bytes(
-    request: Request, most: int = MAX_BODY_BYTES, grow_to: Callable[[int], None] = lambda size_bytes: None
+    request: Request, most: int = MAX_BODY_BYTES, grow_to: GrowTo = lambda size_bytes, more: None
 ) -> bytes:
     """Past the limit the refusal is quick, whether the length is declared or the body comes in chunks."""
     chunks, size, more = [], 0, True
@@ -57,10 +57,11 @@ async def read_bytes(
                 size += len(chunk)
                 if size > most:
                     raise _too_large(most, "bytes")
-                grow_to(size)
+                grow_to(size, more)
                 chunks.append(chunk)
     except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, f"the body did not arrive whole within {UPLOAD_WAIT_S} s") from None
+        cause = f"the body did not arrive whole within {UPLOAD_WAIT_S} s"
+        raise HTTPException(408, cause, {"Connection": "close"}) from None
     return b"".join(chunks)
 
 

@@ -1,10 +1,31 @@
 """One JSON object a line on standard error, from our code and the libraries' alike."""
 
 import logging
+import time
 
 import structlog
 
 log = structlog.stdlib.get_logger("remora")
+connection_log = logging.getLogger("remora.connections")
+
+NOISY = (connection_log.name, "asyncio", "uvicorn.error")  # A client can make these speak at will.
+REPEAT_AFTER_S = 10  # Ours.
+
+
+class RateLimit(logging.Filter):
+    """Lets each line of code of the `NOISY` loggers say the same kind of thing only now and then."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said_at_s: dict[tuple[object, ...], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name not in NOISY:
+            return True
+        kind, now_s = (record.pathname, record.lineno, record.exc_info and record.exc_info[0]), time.monotonic()
+        if due := kind not in self._said_at_s or now_s > self._said_at_s[kind] + REPEAT_AFTER_S:
+            self._said_at_s[kind] = now_s
+        return due
 
 
 def configure_logs(level: str) -> None:
@@ -20,6 +41,7 @@ def configure_logs(level: str) -> None:
         cache_logger_on_first_use=True,
     )
     handler = logging.StreamHandler()
+    handler.addFilter(RateLimit())
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(processor=structlog.processors.JSONRenderer(), foreign_pre_chain=stamps)
     )

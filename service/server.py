@@ -12,6 +12,7 @@ import threading
 import uvicorn
 
 from remora.errors import RemoraError
+from remora.service.connections import KEEP_ALIVE_S, Connection, Listener
 from remora.service.logs import configure_logs, log
 from remora.service.settings import Settings
 
@@ -40,12 +41,13 @@ def serve(settings: Settings) -> None:
     config = uvicorn.Config(
         app,
         loop="asyncio",  # uvloop accepts one connection a round, so under load the rest would queue unseen.
+        http=Connection,
         ws="none",
         log_config=None,
         access_log=False,  # It would hold the token of a sign-in link.
         server_header=False,
         headers=HEADERS,
-        timeout_keep_alive=75,
+        timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=DRAIN_S,
     )
     server = uvicorn.Server(config)
@@ -70,7 +72,7 @@ def _listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         raise RemoraError(f"cannot listen on {host}:{port} ({error.strerror}): give another --host or --port") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Else a body waits 40 ms behind its headers.
-    return listener
+    return Listener(fileno=listener.detach())
 
 
 def _tune_malloc() -> None:
