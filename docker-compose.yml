@@ -2,7 +2,7 @@ name: remora
 
 x-remora: &remora
   image: remora:local
-  build: .
+  pull_policy: never
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
@@ -20,6 +20,7 @@ services:
   # Makes the token and the database's password on the first start, and prints the dashboard's link on each.
   secrets:
     <<: *remora
+    build: .  # Here alone: Compose builds once for each `build`, and builds under one tag collide.
     command: [remora, secrets, /secrets, --url, "http://127.0.0.1:${REMORA_PORT:-8080}"]
     restart: "no"
     volumes: ["secrets:/secrets"]

@@ -47,6 +47,16 @@ def test_only_the_controller_publishes_a_port_and_only_on_loopback():
     assert published == {"controller": ["127.0.0.1:${REMORA_PORT:-8080}:8080"]}
 
 
+def test_the_image_is_built_once_by_a_service_that_all_others_wait_for_and_is_never_pulled():
+    def awaited(name):
+        return {name}.union(*map(awaited, SERVICES[name]["depends_on"]))
+
+    (builder,) = (name for name, service in SERVICES.items() if "build" in service)
+    ours = [name for name, service in SERVICES.items() if service["image"] == SERVICES[builder]["image"]]
+    assert len(ours) == len(SERVICES) - 1
+    assert all(builder in awaited(name) and SERVICES[name]["pull_policy"] == "never" for name in ours)
+
+
 def test_the_services_close_both_loops_behind_a_token_and_promote_a_model(tmp_path):
     with Deployment(tmp_path) as compose:
         assert [compose.start("secrets").wait() for _ in range(2)] == [0, 0]
