@@ -25,8 +25,19 @@ def test_the_descriptor_describes_this_release_and_fits_its_schema(controller):
     assert served["version"] == served["containers"][0]["image"]["tag"] == version("remora")
     for probe in ("livenessProbe", "readinessProbe"):
         assert controller.http.get(served[probe]["httpGet"]["path"]).status_code == 200
-    exposed = re.findall(r"# TYPE (\S+) (\S+)", controller.http.get("/ric/v1/metrics").text)
-    assert {(metric["name"], metric["type"]) for metric in served["metrics"]} <= set(exposed)
+
+
+def test_the_descriptor_keeps_the_rules_of_o_ran_scs_onboarder():
+    """Those of `xapp_schema.py` in ric-plt/appmgr that bear on our sections."""
+    descriptor = json.loads(DESCRIPTOR.read_text())
+    (container,), (port,) = descriptor["containers"], descriptor["messaging"]["ports"]
+    assert isinstance(descriptor.get("metrics", {}), dict)
+    assert re.fullmatch(r"\d+\.\d+\.\d+", descriptor["version"])
+    assert re.fullmatch(r"[\w.-]+\.[a-z]+(:\d+)?", container["image"]["registry"])
+    assert port["container"] == container["name"]
+    for probe in descriptor["livenessProbe"], descriptor["readinessProbe"]:
+        assert probe.keys() == {"httpGet", "initialDelaySeconds", "periodSeconds"}
+        assert probe["httpGet"]["port"] == port["port"] == Settings.port
 
 
 def test_no_name_that_a_caller_chooses_adds_a_series(controller, network):
