@@ -14,10 +14,20 @@ def _option(name: str, help_: str, **more: Any) -> Any:
     return typer.Option(f"--{name}", envvar=f"REMORA_{name.upper().replace('-', '_')}", help=help_, **more)
 
 
+def _port(given: str | int) -> int:
+    """Kubernetes sets REMORA_PORT=tcp://ADDRESS in every pod beside a Service named `remora`. That is no setting."""
+    text = str(given).strip()
+    if text.startswith("tcp://"):
+        return Settings.port
+    if not (text.isdecimal() and int(text) <= 65535):
+        raise typer.BadParameter("give a number from 0 to 65535")
+    return int(text)
+
+
 @app.command()
 def serve(
     host: Annotated[str, _option("host", "Any address but loopback needs a token.")] = Settings.host,
-    port: Annotated[int, _option("port", "0 takes a free one.", min=0, max=65535)] = Settings.port,
+    port: Annotated[int, _option("port", "0 takes a free one.", parser=_port, metavar="INTEGER")] = Settings.port,
     db: Db = DEFAULT_DB,
     explore: Annotated[float, _option("explore", "The chance of trying another safe, near-best action.")] = 0.0,
     seed: Annotated[int | None, _option("seed", "Makes exploration repeat.", min=0)] = None,

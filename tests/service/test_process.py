@@ -6,7 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from remora.cli.main import build_app
 from remora.rem_store.rem import Rem
 from support.controller import POST_HEAD, Controller, until
 from support.forked import ForkedController
@@ -42,6 +44,15 @@ def test_settings_come_from_variables_and_a_flag_wins(serve, sqlite_url):
     controls = json.loads(controller.http.get("/ric/v1/config").json()[0]["config"])["controls"]
     assert (controls["explore"], controls["max_pending"]) == (0.25, 9)
     assert controller.http.get("/ric/v1/config", headers={"Authorization": ""}).status_code == 401
+
+
+def test_the_variable_that_kubernetes_sets_for_a_service_named_remora_is_not_taken_for_a_port(monkeypatch):
+    served = []
+    monkeypatch.setattr("remora.service.server.serve", served.append)
+    for value in ("tcp://10.0.0.11:80", "9000", "65536", "http"):
+        result = CliRunner().invoke(build_app(), ["serve"], env={"REMORA_PORT": value})
+        assert result.exit_code == 0 or "from 0 to 65535" in result.output
+    assert [settings.port for settings in served] == [8080, 9000]
 
 
 def test_what_keeps_the_controller_from_starting_is_said_in_one_line(sqlite_url, controller, tmp_path):
