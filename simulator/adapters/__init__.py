@@ -1,1 +1,1 @@
-"""Adapters that put outside emulators under Remora's control, over HTTP. Each needs its optional extra."""
+"""Adapters that put outside emulators under Remora's control, over HTTP. Each needs its emulator installed."""
