@@ -1,9 +1,12 @@
 """The reward of a decision, from what the RAN measured."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from remora.action import Action, Measurement
-from remora.arrays import Floats
+from remora.arrays import Bools, Floats
+from remora.contract import Task
 from remora.efficiency import bits_per_joule, total_power_w
 from remora.report import Report
 
@@ -15,13 +18,31 @@ def edge_throughput_bps(throughput_bps: Floats) -> float:
 
 
 def reward(report: Report, action: Action, measurement: Measurement) -> float | None:
-    """Edge throughput in bit/s for muting, bits per joule for association. None when most UEs are left out."""
-    dropped = action.assigned & ~measurement.connected
-    measured = action.assigned & measurement.connected & ~np.isnan(measurement.throughput_bps)
-    told = np.count_nonzero(dropped | measured)
-    if told == 0 or 2 * told < np.count_nonzero(action.assigned):
+    """Of the action that was applied, from a RAN's feedback, which may be silent on a UE or on the power."""
+    if report.task == "association":
+        power_w = measurement.power_w or total_power_w(report, action)
+        return earned(report.task, action.assigned, replace(measurement, power_w=power_w))
+    if action.assigned.all():
+        return earned(report.task, action.assigned, measurement)
+    from remora.coverage import in_reach  # Numba's import is slow, and reading the log needs none of it.
+
+    connected = measurement.connected & (action.assigned | (measurement.throughput_bps > 0))
+    return earned(report.task, action.assigned | in_reach(report), replace(measurement, connected=connected))
+
+
+def earned(task: Task, owed: Bools, measurement: Measurement) -> float | None:
+    """Over the UEs that are `owed` service: bits per joule; or the edge throughput in bit/s, and 0 if one is cut off.
+
+    None when most of them are left out.
+    """
+    cut_off = owed & ~measurement.connected
+    if task == "muting" and cut_off.any():
+        return 0.0
+    measured = owed & measurement.connected & ~np.isnan(measurement.throughput_bps)
+    told = np.count_nonzero(cut_off | measured)
+    if told == 0 or 2 * told < np.count_nonzero(owed):
         return None
     throughput_bps = measurement.throughput_bps[measured]
-    if report.task == "muting":
-        return 0.0 if dropped.any() else edge_throughput_bps(throughput_bps)
-    return bits_per_joule(throughput_bps, measurement.power_w or total_power_w(report, action))
+    if task == "muting":
+        return edge_throughput_bps(throughput_bps)
+    return bits_per_joule(throughput_bps, measurement.power_w or 0.0)

@@ -11,11 +11,10 @@ import numpy as np
 from remora.action import Action, Measurement
 from remora.arrays import Bools, Floats, Ints
 from remora.coverage import attach
-from remora.efficiency import bits_per_joule
 from remora.radio import to_db
 from remora.reading import read_report
 from remora.report import NONE, Report
-from remora.reward import edge_throughput_bps
+from remora.reward import earned
 from remora.simulator.layout import Layout, lay_out, place_ues
 from remora.simulator.mimo import Downlink, Fading
 from remora.simulator.ofdma import measure_ofdma, within_hardware
@@ -155,12 +154,9 @@ class Drop:
         return self.all_on().assigned
 
     def reward(self, measurement: Measurement) -> float:
-        """Bits per joule; or the edge throughput of the covered UEs in bit/s, and 0 if one of them is cut off."""
-        if self.scenario.task == "association":
-            return bits_per_joule(measurement.throughput_bps, measurement.power_w or 0.0)
-        if not self.covered.any() or not measurement.connected[self.covered].all():
-            return 0.0
-        return edge_throughput_bps(measurement.throughput_bps[self.covered])
+        """The contract's, with 0 where nobody is served."""
+        task = self.scenario.task
+        return earned(task, self.covered if task == "muting" else measurement.connected, measurement) or 0.0
 
     @cached_property
     def _downlink(self) -> Downlink:

@@ -8,6 +8,8 @@ from remora.efficiency import rates_bps
 from remora.errors import BadInput
 from remora.reading import read_report
 from remora.reward import reward
+from remora.simulator.own_rules import baseline
+from remora.simulator.scenario import load_scenario
 from remora.wire import read_action, read_measurement, write_changes
 
 
@@ -86,3 +88,28 @@ def test_ues_follow_another_applied_pattern_to_their_strongest_cell():
     answered = attach(report, np.array([False, True, False]))
     assert answered.serving.tolist() == [0, 0, 0]
     assert read_action(report, Applied(muted_cells=[]), answered).serving.tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("last", [{"connected": False}, {"throughput_bps": 0}, {}])
+def test_a_ue_that_the_applied_pattern_cuts_off_earns_nothing(last):
+    report = network("muting")
+    applied = read_action(report, Applied(muted_cells=["a"]), attach(report, np.zeros(3, dtype=bool)))
+    assert applied.assigned.tolist() == [True, True, False]
+    assert rewarded(report, applied, [*told(u=10, v=20), {"id": "w"} | last]) == 0
+
+
+def test_a_ue_that_the_ran_carries_against_our_estimate_counts():
+    report = network("muting")
+    assert rewarded(report, attach(report, np.array([True, False, False])), told(u=10, v=20, w=40)) == 12
+
+
+@pytest.mark.parametrize("name", ["hetnet", "urban"])
+def test_the_simulator_and_the_service_give_one_reward(name):
+    scenario, rewards = load_scenario(name).changed(radio={"min_rx_dbm": -75}), []
+    for seed in range(12):
+        drop = scenario.drop(seed)
+        action = drop.apply(attach(drop.report, drop.report.cells.can_mute)) if name == "urban" else baseline(drop)
+        measurement = drop.measure(action)
+        assert reward(drop.report, action, measurement) == drop.reward(measurement)
+        rewards.append(drop.reward(measurement))
+    assert any(rewards) and (name == "hetnet" or not all(rewards))
