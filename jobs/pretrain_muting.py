@@ -98,7 +98,7 @@ def random_scenario(rng: Generator) -> Scenario:
     return Scenario.model_validate(
         {
             "task": "muting",
-            "radio": {"bandwidth_hz": bandwidth_hz, "noise_figure_db": rng.uniform(5, 10)},
+            "radio": {"bandwidth_hz": bandwidth_hz, "noise_figure_db": rng.uniform(5, 10), "link": {}},
             "channel": channel,
             "cells": cells,
             "ues": {"count": ues, "hotspot_share": _one_of(rng, 0, 0, 0.3, 0.6)},

@@ -1,12 +1,14 @@
 """The muting RAN's downlink: planar arrays, fading over subbands, and the scheduler run on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from remora.action import Action
 from remora.arrays import Floats, Ints
 from remora.errors import RemoraError
+from remora.link_model import IDEAL
 from remora.radio import from_db
 from remora.report import NONE, Report
 from remora.simulator.layout import Layout
@@ -61,6 +63,12 @@ class Fading:
 class Downlink:
     def __init__(self, truth: Report, layout: Layout, paths: Paths, scheduler: Scheduler) -> None:
         self._cells, self._scheduler, cells = truth.cells, scheduler, truth.cells
+        stated = truth.link or IDEAL
+        self._link = replace(
+            stated,
+            max_bits_per_hz=min(stated.max_bits_per_hz, scheduler.max_bits_per_hz),
+            idle_power_share=max(stated.idle_power_share, scheduler.idle_power_share),
+        )
         ues, antennas = len(truth.ues), int(cells.antennas.sum())
         draw_bytes = 8 * ues * (2 * ues * scheduler.subbands + antennas * max(scheduler.subbands, paths.gain.shape[2]))
         self.draws_that_fit = DRAWS_BYTES // draw_bytes
@@ -97,20 +105,21 @@ class Downlink:
             slots = max(scheduler.slots, int(LEAST_TURNS * (load[sending] / layers).max() / scheduler.subbands + 1))
             others = np.where(serving[queues, None] == sending, 0, self._mean_snr[queues][:, sending]).sum(axis=1)
             idle = (cells.carrier == carrier) & (load == 0) & ~action.muted
-            noise = (1 + scheduler.idle_power_share * self._mean_snr[:, idle].sum(axis=1)).astype(np.float32)
+            noise = (1 + self._link.idle_power_share * self._mean_snr[:, idle].sum(axis=1)).astype(np.float32)
             share = (1 / (layers[place] * (noise[queues] + others))).astype(np.float32)
             expected = np.zeros((scheduler.subbands, len(serving)), np.float32)
             rules = (
                 scheduler.kind == "round-robin",
                 scheduler.fairness,
                 scheduler.orthogonality,
-                scheduler.max_bits_per_hz,
+                self._link.efficiency,
+                from_db(self._link.sinr_gap_db),
+                self._link.max_bits_per_hz,
             )
             turn_hz = cells.bandwidth_hz[sending[0]] / (slots * scheduler.subbands * len(fadings))
             for fading in fadings:
                 link, delivered = fading.links(serving), np.zeros(len(serving))
-                bits_per_hz = np.log2(1 + fading.gram[:, link[queues], queues].real * share)
-                expected[:, queues] = np.minimum(bits_per_hz, scheduler.max_bits_per_hz)
+                expected[:, queues] = self._link.bits_per_hz(fading.gram[:, link[queues], queues].real * share)
                 schedule(fading.gram, link, noise, queues.copy(), starts, layers, expected, slots, *rules, delivered)
                 throughput_bps += delivered * turn_hz
         return throughput_bps

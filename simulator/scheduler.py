@@ -54,6 +54,8 @@ def schedule(
     round_robin: bool,
     fairness: float,
     orthogonality: float,
+    efficiency: float,
+    sinr_gap: float,
     max_bits_per_hz: float,
     delivered: Floats,
 ) -> None:
@@ -85,4 +87,4 @@ def schedule(
             rzf_sinr(gram[subband], link, noise, chosen, starts, sinr)
             for n in range(starts[-1]):
                 turns[chosen[n]] += 1
-                delivered[chosen[n]] += min(np.log2(np.float32(1) + sinr[n]), max_bits_per_hz)
+                delivered[chosen[n]] += min(efficiency * np.log2(np.float32(1 + sinr[n] / sinr_gap)), max_bits_per_hz)

@@ -143,3 +143,13 @@ def test_draws_that_do_not_fit_in_memory_give_the_same_result_and_one_that_canno
     assert URBAN.drop(0).measure(action, draws=3).throughput_bps == pytest.approx(all_kept)
     with pytest.raises(RemoraError, match="for one fading draw"):
         URBAN.changed(scheduler={"subbands": 64}).drop(0).measure(action)
+
+
+def test_the_ran_delivers_the_link_that_its_scenario_states():
+    def total_bps(**link):
+        drop = lone_cell(6, kind="round-robin").changed(radio={"link": link}).drop(0)
+        return drop.measure(drop.all_on()).throughput_bps.sum()
+
+    assert total_bps(efficiency=0.5) == pytest.approx(total_bps() / 2, rel=1e-4)
+    assert total_bps(max_bits_per_hz=0.01) == pytest.approx(3e6, rel=1e-3)
+    assert total_bps() - 300e6 < total_bps(sinr_gap_db=3) < total_bps() - 150e6
