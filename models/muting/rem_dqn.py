@@ -10,6 +10,7 @@ from remora.arrays import Floats
 from remora.errors import RemoraError
 from remora.models.model import Model, Tensors, Training
 from remora.models.muting import network
+from remora.models.muting.link import EXACT, Belief, UeTerms, belief
 from remora.models.muting.search import search
 from remora.models.muting.seen import Seen
 from remora.models.parameters import checked, load, stored
@@ -32,14 +33,22 @@ class RemDqn(Model):
         self._weights = network.weights(self.tensors), network.sketch_weights(self.tensors)
 
     def rank(self, report: Report) -> Ranking:
-        seen = Seen(report, *self._weights)
-        return search(report, seen.forecast, seen.sketch)
+        links = self._belief(report)
+        seen = Seen(report, *self._weights, links)
+        return search(report, seen.forecast, seen.sketch if links is EXACT else None)  # The sketch knows no link.
 
     def predict(self, report: Report, action: Action) -> Floats:
         action = action.checked(report)
         if not action.assigned.any():
             return np.zeros(len(report.ues))
-        return Seen(report, *self._weights).forecast(action.muted[None], action.serving[None]).rate_bps[0]
+        seen = Seen(report, *self._weights, self._belief(report))
+        return seen.forecast(action.muted[None], action.serving[None]).rate_bps[0]
+
+    def ue_terms(self, report: Report, action: Action) -> UeTerms:
+        return Seen(report, *self._weights).ue_terms(action)
+
+    def _belief(self, report: Report) -> Belief:
+        return EXACT if self.retrained else belief(report)
 
     def refit(self, read: Callable[[], Iterable[Experience]], training: Training) -> Self:
         from remora.models.muting import learner  # These need torch, and serving does not.
@@ -55,7 +64,9 @@ class RemDqn(Model):
         steps = EPOCHS * sum(made.measured.size for made in examples) // BATCH_ROWS
         settings = learner.Settings(min(max(steps, LEAST_STEPS), MOST_STEPS), LEARNING_RATE)
         learner.fit(trained, examples, settings, rng, training.device, training.progress)
-        return type(self)(stored(trained))
+        refitted = type(self)(stored(trained))
+        refitted.retrained = True
+        return refitted
 
     def state(self) -> tuple[Tensors, dict[str, Any]]:
         return self.tensors, {"feature_set": FEATURE_SET, "width": self.width}

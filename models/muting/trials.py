@@ -9,7 +9,7 @@ from remora.action import Action
 from remora.arrays import Bools, Floats, Ints
 from remora.models.muting.forecast import Forecaster
 from remora.models.muting.patterns import Patterns
-from remora.models.muting.verdicts import Terms, judge
+from remora.models.muting.verdicts import Terms, judge, strictest
 from remora.report import Report
 
 ROWS_AT_ONCE = 2_048  # Of patterns × UEs: more would only fall out of the processor's cache.
@@ -60,11 +60,17 @@ class Trials:
     def _judge(self, keys: list[bytes]) -> None:
         muted = np.ndarray((len(keys), len(keys[0])), np.bool_, bytearray().join(keys))
         serving = self.patterns.serving(muted)
-        rate_bps, low_bps, edge_bps = self._forecaster(muted, serving)
+        forecast = self._forecaster(muted, serving)
+        on_links = forecast, *forecast.other_links
         if not self.tried:
-            self._all_on = serving[0], rate_bps[0], edge_bps[0]
-        verdicts = judge(muted, serving, rate_bps, low_bps, edge_bps, *self._all_on, self.terms).tolist()
+            self._all_on = [(serving[0], each.rate_bps[0], each.edge_bps[0]) for each in on_links]
+        verdicts = strictest(
+            *(
+                judge(muted, serving, each.rate_bps, each.low_bps, each.edge_bps, each.doubt, *all_on, self.terms)
+                for each, all_on in zip(on_links, self._all_on, strict=True)
+            )
+        ).tolist()
         for row, key in enumerate(keys):
-            self.tried[key] = trial = Trial(muted[row], serving[row], rate_bps[row], *verdicts[row])
+            self.tried[key] = trial = Trial(muted[row], serving[row], forecast.rate_bps[row], *verdicts[row])
             if not math.isfinite(trial.mean_share + trial.edge_bps):
                 raise FloatingPointError("the predicted throughput is NaN or infinite")

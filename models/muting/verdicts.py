@@ -61,6 +61,7 @@ def judge(
     rate_bps: Floats,
     low_bps: Floats,
     edge_bps: Floats,
+    doubt: float,
     home: Ints,
     all_on_bps: Floats,
     all_on_edge_bps: float,
@@ -76,15 +77,27 @@ def judge(
         # So that no pattern flaps at a limit, it needs room to start and none to stay.
         stays = terms.state_given and not changes(muted[pattern], terms.present) * changes(muted[pattern], terms.all_on)
         spare_bps = SPARE * terms.max_mean_loss * all_on_total_bps if terms.state_given and not stays else 0.0
-        total_bps, starves, targets_met = 0.0, False, 0
+        total_bps, squared_change, starves, targets_met = 0.0, 0.0, False, 0
         for ue in range(len(home)):
             # An error in a UE's level is the same with all cells on. It counts if the UE moves, or loses near the line.
             rate, before = rate_bps[pattern, ue], all_on_bps[ue]
             unharmed = serving[pattern, ue] == home[ue] and (before < far_below_bps or rate >= UNHARMED * before)
             starves |= (rate if stays or unharmed else low_bps[pattern, ue]) < floor_bps[ue]
             total_bps, targets_met = total_bps + rate, targets_met + (rate >= terms.min_rate_bps[ue])
-        verdict, too_costly = verdicts[pattern], total_bps - spare_bps < least_total_bps
+            squared_change += (rate - before) ** 2
+        margin_bps = spare_bps + doubt * math.sqrt(squared_change)  # The UEs' errors count as independent.
+        verdict, too_costly = verdicts[pattern], total_bps - margin_bps < least_total_bps
         verdict.edge_bps, verdict.mean_share = edge_bps[pattern], total_bps / all_on_total_bps
         verdict.starves, verdict.too_costly, verdict.permitted = starves, too_costly, not (starves or too_costly)
         verdict.targets_met, verdict.merit = targets_met, merit(muted[pattern], edge_bps[pattern], terms)
+    return verdicts
+
+
+def strictest(verdicts: Any, *on_other_links: Any) -> Any:
+    """The first verdicts, with each protection broken that is broken on any link."""
+    for other in on_other_links:
+        verdicts["starves"] |= other["starves"]
+        verdicts["too_costly"] |= other["too_costly"]
+        verdicts["permitted"] &= other["permitted"]
+        verdicts["mean_share"] = np.minimum(verdicts["mean_share"], other["mean_share"])
     return verdicts

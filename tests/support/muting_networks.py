@@ -7,6 +7,8 @@ import numpy as np
 from remora.reading import read_report
 
 MACRO = {"id": "macro", "tier": "macro", "max_power_dbm": 46}
+EXTREME_LINK = {"efficiency": 1e-300, "max_bits_per_hz": 1e-300, "idle_power_share": 1, "sinr_gap_db": 30}
+LINKS = [{"efficiency": 1}, None, {"efficiency": 1}, {"max_bits_per_hz": 4.4}, None, {"efficiency": 1}, EXTREME_LINK]
 
 
 def pico(name, **fields):
@@ -16,7 +18,7 @@ def pico(name, **fields):
 def network(cells, links, radio=(), **fields):
     """`links` has a dict of path losses for each UE, or a whole UE."""
     ues = [{"id": f"ue-{i}"} | (ue if "path_loss_db" in ue else {"path_loss_db": ue}) for i, ue in enumerate(links)]
-    radio = {"bandwidth_hz": 20e6, **dict(radio)}
+    radio = {"bandwidth_hz": 20e6, "link": {"efficiency": 1}, **dict(radio)}
     return read_report({"task": "muting", "radio": radio, "cells": cells, "ues": ues, **fields})
 
 
@@ -49,7 +51,8 @@ def random_report(seed):
             ue[field] = {id_: one_of(most, rng.uniform(-most, most)) for id_ in ids if aimed and rng.random() < 0.8}
         ues.append(ue | ({"serving_cell": one_of(*cells)["id"]} if stateful else {}))
     limits = {"max_mean_loss": one_of(0, 0.1, 0.1, 1), "min_edge_share": one_of(0, 0.1, 0.1, 1)}
-    report = network(cells, ues, {"min_rx_dbm": one_of(None, None, -80, -300)}, limits=limits)
+    radio = {"min_rx_dbm": one_of(None, None, -80, -300), "link": LINKS[seed % len(LINKS)]}
+    report = network(cells, ues, radio, limits=limits)
     if rng.random() < 0.6:
         return report
     links, targets_bps = report.path_loss_db.shape, rng.choice([0, 0, 0, 1e5, 1e7, 1e15], len(ues))

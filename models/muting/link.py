@@ -1,0 +1,66 @@
+"""The links that a report's RAN may have. Patterns are ranked on the first, and must keep the protections on all."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from remora.arrays import Floats
+from remora.link_model import IDEAL, Link, LinkFit
+from remora.radio import from_db
+from remora.report import Report
+
+
+class UeTerms(NamedTuple):
+    """What a UE's throughput depends on, whatever the link. The arrays have one shape."""
+
+    share: Floats  # Of the slots.
+    sinr: Floats  # Linear, with beamforming, and with empty cells silent.
+    idle_inr: Floats  # What empty cells would add to the interference and noise, as a share of it, at full power.
+    correction: Floats  # The network's, to the logarithm of the throughput on the ideal link.
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    link: Link
+    correction_weight: float = 1.0  # The network learnt our simulator's scheduler. At 0 only the formula counts.
+    cutoff_db: float = -np.inf  # The SINR at which half the rate is lost, as the lowest modulation stops decoding.
+
+    def bits_per_hz(self, ue: UeTerms) -> Floats:
+        """Over the whole band."""
+        sinr = ue.sinr / (1 + self.link.idle_power_share * ue.idle_inr)
+        decoded = 1 / (1 + (from_db(self.cutoff_db) / sinr) ** 3)
+        return ue.share * self.link.bits_per_hz(sinr) * decoded * np.exp(self.correction_weight * ue.correction)
+
+    @classmethod
+    def of(cls, fit: LinkFit) -> "Hypothesis":
+        return cls(fit.link, fit.adjustments["correction_weight"], fit.adjustments["cutoff_db"])
+
+
+class Belief(NamedTuple):
+    hypotheses: tuple[Hypothesis, ...]
+    doubt: float  # The share of a change in a UE's throughput that may be wrong even so.
+    blur: float | None = None  # The logistic scale of a UE's ln throughput. None: the network's own.
+
+
+# All are ours. A low ceiling is the hard case for the mean: the UEs that are freed of interference cannot gain.
+EXACT = Belief((Hypothesis(IDEAL),), 0.0)
+TYPICAL = Hypothesis(Link(efficiency=0.75, max_bits_per_hz=5.55, sinr_gap_db=1.5), correction_weight=0.5)
+CAPPED = Hypothesis(Link(efficiency=0.8, max_bits_per_hz=4.4), correction_weight=0.0)
+UNKNOWN = Belief((TYPICAL, CAPPED, Hypothesis(IDEAL)), 0.1)
+DOUBT_IN_ERRORS, MOST_DOUBT = 3.0, 0.4  # An error beyond the cap is mostly the measurement's own noise.
+BLUR_IN_ERRORS, LEAST_BLUR = 0.4, 0.02
+SETTLED_FEEDBACKS = 10  # A fit on fewer may rank the patterns, but they are still held to the unknown link's.
+
+
+def belief(report: Report) -> Belief:
+    stated, fit = report.link, report.link_fit
+    if stated == IDEAL:
+        return EXACT
+    if stated is not None:
+        return Belief(tuple(Hypothesis(stated, weight) for weight in (0.5, 0.0, 1.0)), UNKNOWN.doubt)
+    if fit is None:
+        return UNKNOWN
+    others = UNKNOWN.hypotheses if fit.feedbacks < SETTLED_FEEDBACKS else ()
+    doubt = min(DOUBT_IN_ERRORS * fit.adjustments["cell_error"], MOST_DOUBT)
+    return Belief((Hypothesis.of(fit), *others), doubt, max(BLUR_IN_ERRORS * fit.error, LEAST_BLUR))
