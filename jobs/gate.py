@@ -21,6 +21,8 @@ MIN_GAIN = 0.02  # The share of a rival's squared error that the candidate must 
 PASS_CONFIDENCE = 0.99  # Two-sided. High, because a job that keeps running gets many tries.
 VETO_CONFIDENCE = 0.9  # Lower, because a needless veto only keeps the active model.
 OUTCOMES_PER_ROW = 8  # Of a sweep's patterns, so many are scored.
+# The least that a candidate must serve: of the UEs that were measured at their floors, and of those that got any rate.
+OF_AT_FLOOR, OF_WITH_TRAFFIC = 0.97, 0.8
 
 EXPLORE = "run `remora serve --explore 0.5`, or `remora sweep`, so that the log holds other actions too"
 
@@ -48,7 +50,7 @@ class Judgement:
 def judge(
     candidate: Model, active: Model, blind: Blind, held_out: Iterable[Experience], rng: np.random.Generator
 ) -> Judgement:
-    errors, choices = [], []
+    errors, choices, ues = [], [], np.zeros(3, np.int64)
     for experience in held_out:
         try:
             errors.append(_squared_errors(candidate, active, blind, experience, rng))
@@ -56,11 +58,18 @@ def judge(
             continue
         if not np.isfinite(errors[-1][0]):
             return Judgement(Verdict.worse, "the candidate predicts NaN", "check the feedback's units, and train again")
+        ues += _ues_served_and_carried(candidate, experience)
         if candidate.task == "muting" and (pair := comparison(experience, candidate, active)):
             choices.append(pair)
     if len(errors) < MIN_HELD_OUT:
         reason = f"the two models can both serve only {len(errors)} of the held-out reports"
         return Judgement(Verdict.not_enough_evidence, reason, "promote a model that suits this network")
+    served, at_floor, with_traffic = ues.tolist()
+    if served < OF_AT_FLOOR * at_floor or served < OF_WITH_TRAFFIC * with_traffic:
+        carried = at_floor if served < OF_AT_FLOOR * at_floor else with_traffic
+        reason = f"on the held-out reports the candidate would serve {served} UEs, where the RAN carried {carried}"
+        advice = "check that `throughput_bps` is in bit/s, and null for a UE that had little to send"
+        return Judgement(Verdict.worse, reason, advice, len(errors))
 
     own, of_active, *of_blinds = np.array(errors).T  # Each [row].
     of_blind = min(of_blinds, key=np.mean)
@@ -79,6 +88,14 @@ def judge(
         reward_change=reward_change,
         reward_rows=len(changes),
     )
+
+
+def _ues_served_and_carried(candidate: Model, experience: Experience) -> tuple[int, int, int]:
+    """How many UEs the candidate would serve; and the most that were measured at their floors, and at any rate."""
+    report = experience.report
+    bps = np.array([measured_bps(outcome) for outcome in experience.outcomes])  # [outcome, ue]
+    at_floor = (bps > 0) & (bps >= report.ues.min_rate_bps * (1 - 1e-6))
+    return int(decide(report, candidate).action.assigned.sum()), at_floor.sum(axis=1).max(), (bps > 0).sum(axis=1).max()
 
 
 def _squared_errors(

@@ -1,12 +1,14 @@
-"""Finds the logged rows that would mislead training: no feedback, and KPI feeds that are all zero or stuck."""
+"""Finds the rows that would mislead training: no feedback, and KPIs that are all zero, stuck or in a wrong unit."""
 
-from collections import Counter
+from collections import Counter, deque
 from enum import StrEnum
 
 import numpy as np
 
 from remora.action import Experience, Outcome
 from remora.arrays import Floats
+from remora.breaker import WINDOW
+from remora.models.units import suspect, wrong_unit
 from remora.report import Report
 
 MAX_REMEMBERED = 100_000  # UEs, and values.
@@ -18,6 +20,7 @@ class Fault(StrEnum):
     mostly_unmeasured = "mostly_unmeasured"
     all_zero = "all_zero"
     stuck = "stuck"
+    wrong_unit = "wrong_unit"
 
 
 def measured_bps(outcome: Outcome) -> Floats:
@@ -45,6 +48,8 @@ class Screen:
         self._whole: tuple[list[float], int] = ([], 0)  # The same for a whole feedback, for feeds whose ids change.
         self._rows_with = Counter[float]()
         self._last_repeated = False
+        self._wrong_units = deque[bool](maxlen=WINDOW)
+        self.unit_remedy: str | None = None  # For the latest row that had a wrong one.
 
     def fault(self, experience: Experience) -> Fault | None:
         outcomes = experience.outcomes
@@ -54,8 +59,17 @@ class Screen:
             return Fault.mostly_unmeasured
         if not any((measured_bps(outcome) > 0).any() for outcome in outcomes):
             return Fault.all_zero
-        # A sweep's patterns come from no feed, and two of them may rightly give the same result.
-        return Fault.stuck if len(outcomes) == 1 and self._repeats(experience.report, outcomes[0]) else None
+        if len(outcomes) > 1:  # A sweep's patterns come from no feed, and two may rightly give the same result.
+            return None
+        if self._in_wrong_unit(experience.report, outcomes[0]):
+            return Fault.wrong_unit
+        return Fault.stuck if self._repeats(experience.report, outcomes[0]) else None
+
+    def _in_wrong_unit(self, report: Report, outcome: Outcome) -> bool:
+        remedy = wrong_unit(report, outcome)
+        self._wrong_units.append(remedy is not None)
+        self.unit_remedy = remedy or self.unit_remedy
+        return remedy is not None or suspect(self._wrong_units)
 
     def _repeats(self, report: Report, outcome: Outcome) -> bool:
         situation = _situation(report, outcome)

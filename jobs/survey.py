@@ -35,6 +35,7 @@ class Survey:
     held_out: Ints
     held_out_outcomes: int
     left_out: dict[str, int]  # By fault.
+    unit_remedy: str | None
 
     @classmethod
     def of(cls, log: DecisionLog, network: str, task: Task, latest: int, seen_through_seq: int) -> Self:
@@ -49,7 +50,9 @@ class Survey:
         usable = np.array(seqs, dtype=np.int64)
         split = max(len(usable) - held_out_size(len(usable)), int((usable <= seen_through_seq).sum()))
         left_out = {str(fault): faults[fault] for fault in Fault}
-        return cls(log, network, task, usable[:split], usable[split:], sum(outcomes[split:]), left_out)
+        return cls(
+            log, network, task, usable[:split], usable[split:], sum(outcomes[split:]), left_out, screen.unit_remedy
+        )
 
     @property
     def usable_rows(self) -> int:

@@ -11,6 +11,7 @@ from remora.errors import RemoraError
 from remora.jobs import versions
 from remora.jobs.blind import Blind
 from remora.jobs.gate import Judgement, Verdict, judge
+from remora.jobs.screening import Fault
 from remora.jobs.survey import Survey, held_out_size
 from remora.models import catalog
 from remora.models.model import Model, Training, Unsuited
@@ -107,7 +108,8 @@ def _too_little(survey: Survey) -> Judgement:
         reason = f"the log has no {survey.task} decisions for network {survey.network!r} (`remora rem stats` lists all)"
     advice = f"collect about {survey.rows_lacking()} more decisions with feedback, under `remora serve --explore 0.5`"
     if left_out > survey.usable_rows:
-        advice = f"mend the feedback, of which {left_out} rows were left out; then {advice}"
+        unit = f" ({survey.unit_remedy})" if 2 * survey.left_out[Fault.wrong_unit] > left_out else ""
+        advice = f"mend the feedback, of which {left_out} rows were left out{unit}; then {advice}"
     return Judgement(Verdict.not_enough_evidence, reason, advice)
 
 

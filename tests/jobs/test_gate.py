@@ -10,7 +10,11 @@ from remora.jobs.blind import Blind
 from remora.jobs.bootstrap import block_interval
 from remora.jobs.doubly_robust import choice, reward_changes
 from remora.jobs.gate import Verdict, judge
+from remora.models import catalog
+from remora.models.association.pdqn import Pdqn
+from remora.models.model import Training
 from remora.reward import edge_throughput_bps
+from remora.simulator.scenario import load_scenario
 from support.planted import Planted, faded, log, noise, throughput_bps
 
 RIGHT, WRONG = Planted(), Planted(leak=20.0)
@@ -151,3 +155,22 @@ def test_the_interval_stays_honest_when_neighbouring_rows_are_alike():
     assert np.mean([interval.low < 0 < interval.high for interval in intervals]) >= 0.96
     naive = np.abs(series.mean(axis=1)) < 2.58 * series.std(axis=1) / np.sqrt(400)
     assert naive.mean() < 0.8
+
+
+@pytest.mark.parametrize("scale", [1, 1e-3])
+def test_a_candidate_that_serves_fewer_ues_than_the_ran_carried_is_refused_however_well_it_predicts(scale):
+    shipped, rows = catalog.shipped("pdqn"), []
+    for seed in range(60):
+        drop = load_scenario("hetnet").drop(seed, "train")
+        action = shipped.propose(drop.report)
+        measured = drop.measure(action)
+        measured = replace(measured, throughput_bps=scale * measured.throughput_bps)
+        rows.append(Experience(drop.report, [Outcome(action, measured, drop.reward(measured))]))
+
+    class Timid(Pdqn):
+        def rank(self, report):
+            return super().rank(replace(report, allowed=report.allowed & (np.arange(5) > 0)[:, None]))
+
+    candidate = shipped.refit(lambda: rows, Training()) if scale < 1 else Timid(shipped.tensors)
+    judgement = gate(candidate, shipped, rows)
+    assert judgement.verdict == Verdict.worse and "where the RAN carried" in judgement.reason

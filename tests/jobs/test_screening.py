@@ -1,10 +1,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from remora.action import Experience
 from remora.jobs.screening import Fault, Screen
-from support.planted import Planted, log
+from support.planted import Planted, log, throughput_bps
 
 
 def with_values(experience, throughput_bps, **changes):
@@ -65,3 +66,13 @@ def test_rates_from_a_table_may_all_repeat_once_by_chance_but_not_twice():
     steps = [[1e6, 2e6] * 6, [2e6, 1e6] * 6, *[[1e6] * 12] * 3]
     rows = [with_values(row, rates) for row, rates in zip(log(5, Planted()), steps, strict=True)]
     assert faults(rows) == [None] * 4 + [Fault.stuck]
+
+
+@pytest.mark.parametrize("unit_bps", [8, 1e3, 1e6])
+def test_rows_in_a_wrong_unit_are_left_out_with_those_among_them_that_pass_by_chance(unit_bps):
+    rows = log(40, Planted(leak=1), measure=lambda report, action, rng: throughput_bps(report, action, leak=1))
+    wrong = [2, 3, 4, 5, 6, 8, 9]
+    rows = [with_values(row, values(row) / unit_bps) if i in wrong else row for i, row in enumerate(rows)]
+    found = faults(rows)
+    assert found[:2] + found[-10:] == [None] * 12
+    assert found[2:10] == [Fault.wrong_unit] * 8
