@@ -32,7 +32,7 @@ def _real_row(rem: Rem, scenario_name: str, network: str, seed: int, at_s: float
     drop = load_scenario(scenario_name).drop(seed, split="train")
     request = drop.request() | {"network": network, "request_id": f"fill-{new_decision_id()}"}
     reported = read_report(request)
-    report, decision_id = rem.map.complete(network, reported), new_decision_id()
+    report, decision_id = rem.completed(network, reported, update_map=True), new_decision_id()
     decision = decide(report, catalog.shipped(catalog.DEFAULT_MODEL[report.task]))
     answer = {"decision_id": decision_id, **write_decision(report, decision), "logged": True}
     kept = "action", "source", "model_name", "model_version", "propensity", "proposed", "candidates", "guard_notes"

@@ -5,13 +5,16 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from itertools import cycle
 from typing import Any
 
 import httptools
 import orjson
 
+from remora.models import catalog
 from remora.simulator.scenario import Scenario
+from remora.wire import write_measurement
 
 
 class Connection:
@@ -42,22 +45,29 @@ class Connection:
         assert b'"logged":false' not in self.answer and b'"source":"fallback"' not in self.answer, self.answer[-500:]
         return taken_ms
 
-    def send_feedback(self) -> float:
+    def send_feedback(self, ues: bytes) -> float:
         """For the answer just received."""
-        answer = orjson.loads(self.answer)
-        ues = [{"id": each["ue"], "throughput_bps": 1e6 + i} for i, each in enumerate(answer["assignments"])]
-        return self.call("/feedback", orjson.dumps({"decision_id": answer["decision_id"], "ues": ues}))
+        decision_id = orjson.loads(self.answer)["decision_id"].encode()
+        return self.call("/feedback", b'{"decision_id":"%s","ues":%s}' % (decision_id, ues))
 
 
 class Bodies:
     """Held-out drops as request bodies, each time under a new `request_id`."""
 
     def __init__(self, scenario: Scenario, drops: int, **fields: Any) -> None:
-        requests = (scenario.drop(50_000 + seed).request(network=scenario.name) | fields for seed in range(drops))
+        self._drops = [scenario.drop(50_000 + seed) for seed in range(drops)]
+        requests = (drop.request(network=scenario.name) | fields for drop in self._drops)
         self._tails = [orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY)[1:] for request in requests]
 
     def __iter__(self) -> Iterator[bytes]:
         return (b'{"request_id":"%s",%s' % (uuid.uuid4().hex.encode(), tail) for tail in cycle(self._tails))
+
+    @cached_property
+    def measured(self) -> list[bytes]:
+        """Each drop's `ues` for its feedback. Invented numbers would bring the safe baseline."""
+        model = catalog.shipped(catalog.DEFAULT_MODEL[self._drops[0].scenario.task])
+        measurements = ((drop.report, drop.measure(model.propose(drop.report))) for drop in self._drops)
+        return [orjson.dumps(write_measurement(*each)["ues"]) for each in measurements]
 
 
 def in_turns(calls: list[Callable[[], float]], rounds: int, each: int) -> list[list[float]]:
@@ -71,12 +81,12 @@ def in_turns(calls: list[Callable[[], float]], rounds: int, each: int) -> list[l
 
 
 def decider(port: int, bodies: Bodies, feedback: bool = False) -> Callable[[], float]:
-    connection, body = Connection(port), iter(bodies)
+    connection, body, measured = Connection(port), iter(bodies), cycle(bodies.measured if feedback else ())
 
     def call() -> float:
         taken_ms = connection.call("/decide", next(body))
         if feedback:
-            connection.send_feedback()
+            connection.send_feedback(next(measured))
         return taken_ms
 
     return call

@@ -48,6 +48,9 @@ def papers() -> dict[str, Bodies]:
         "Association, 3 cells and 5 UEs": Bodies(load_scenario("hetnet"), 300),
         "Muting, 6 cells and 50 UEs": Bodies(madrid.changed(reports={"angles": False}), 300),
         "The same with beam angles": Bodies(madrid, 300),
+        "The same with no `link`, which is then fitted": Bodies(
+            madrid.changed(radio={"link": None}), 300, network="unstated"
+        ),
     }
 
 

@@ -8,6 +8,7 @@ from remora.limits import MAX_CELLS, MAX_ID_LENGTH, MAX_SUBCHANNELS, MAX_UES
 
 Task = Literal["association", "muting"]
 Source = Literal["model", "exploration", "fallback"]
+LinkSource = Literal["stated", "fitted", "retrained", "unknown"]
 UnmetReason = Literal["no_links", "out_of_coverage", "no_capacity"]
 
 MIN_BANDWIDTH_HZ = 10e3
@@ -138,6 +139,8 @@ class DecideRequest(Body):
     """A registered name or version to use in place of the active model."""
     request_id: Id | None = None
     """The same id and body in a network returns the stored answer."""
+    update_map: bool = True
+    """False for a what-if or an evaluation: the map fills the report's gaps, but learns nothing from it."""
     radio: Radio
     limits: Limits = Field(default_factory=Limits)
     cells: Annotated[list[Cell], Field(min_length=1, max_length=MAX_CELLS, fail_fast=True)]
@@ -200,6 +203,8 @@ class Answer(BaseModel):
     assignments: list[Assignment]
     changes: list[Change]
     """What differs from the present state, in the order to apply it: wake, hand over, mute."""
+    link: LinkSource = "unknown"
+    """Where the link that the answer assumes came from."""
     predicted: dict[str, float]
     unmet: list[Unmet]
     warnings: list[str]
@@ -211,3 +216,5 @@ class FeedbackAnswer(BaseModel):
     decision_id: str
     reward: float | None
     """Muting: the edge throughput in bit/s. Association: bits per joule. Null when most UEs are left out."""
+    warnings: list[str] = []
+    """A likely wrong unit, a stated link that the feedback contradicts, or harm that keeps the safe baseline on."""

@@ -23,7 +23,7 @@ class Replay:
     network: str = "default"
     window_s: float = 1.0
     model: str | None = None
-    rem: Rem | None = None  # Lends the network's map and active model.
+    rem: Rem | None = None  # Lends the network's map, fitted link and active model.
 
     def windows(self, counts: Counts) -> Iterator[Window]:
         check_network(self.network)
@@ -40,7 +40,7 @@ class Replay:
             model = model or self._model()
             report = read_report(window.request)
             if self.rem:
-                report = self.rem.map.complete(self.network, report)
+                report = self.rem.completed(self.network, report, update_map=True)
             yield {"time": iso_time(window.start_s), **write_decision(report, decide(report, model))}
 
     def _model(self) -> Any:

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from remora.action import Action, Candidate, Ranking, reordered
-from remora.contract import Source, UnmetReason
+from remora.arrays import Ints
+from remora.contract import LinkSource, Source, UnmetReason
 from remora.coverage import in_reach
 from remora.efficiency import bits_per_joule, rates_bps, total_power_w
 from remora.models.association.baselines import fallback as association_fallback
-from remora.models.model import Model
+from remora.models.model import Model, Unsuited
 from remora.models.muting.baselines import fallback as muting_fallback
 from remora.models.ordering import canonical
 from remora.report import NONE, Report, new_places
@@ -36,21 +37,22 @@ class Decision:
     propensity: float  # The chance that this report got this action.
     guard_notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    link: LinkSource
+    model_error: Exception | None = None  # A fault in the model, for the controller's log.
 
 
 def decide(
     report: Report, model: Model | None, explore: float = 0.0, rng: np.random.Generator | None = None
 ) -> Decision:
     """With chance `explore`, the action is drawn evenly from the model's other near-best candidates."""
-    ordered, ue_order, cell_order = canonical(report)
-    orders_back = new_places(ue_order)[:-1], new_places(cell_order)[:-1]
+    if model is None:
+        return fallback(report, "no model is loaded")
+    ordered, orders_back = _ordered(report)
     try:
-        if model is None:
-            raise LookupError("no model is loaded")
         ranking = _checked(model.rank(ordered))
     except Exception as error:  # Whatever goes wrong in a model, the RAN needs a safe answer.
-        safe = (muting_fallback if report.task == "muting" else association_fallback)(ordered)
-        return _fallback_decision(report, safe.reordered(*orders_back), error)
+        safe = fallback(report, str(error) or type(error).__name__)
+        return safe if isinstance(error, Unsuited) else replace(safe, model_error=error)
 
     best, *others = ranking.candidates
     options = [best, *_near_best(best, others)] if explore else [best]
@@ -75,7 +77,18 @@ def decide(
         propensity=propensity,
         guard_notes=ranking.guard_notes,
         warnings=report.warnings,
+        link="retrained" if model.retrained else _link_source(report),
     )
+
+
+def _ordered(report: Report) -> tuple[Report, tuple[Ints, Ints]]:
+    """The report in its canonical order, and the orders of UEs and cells that lead back."""
+    ordered, ue_order, cell_order = canonical(report)
+    return ordered, (new_places(ue_order)[:-1], new_places(cell_order)[:-1])
+
+
+def _link_source(report: Report) -> LinkSource:
+    return "stated" if report.link else "fitted" if report.link_fit else "unknown"
 
 
 def _checked(ranking: Ranking) -> Ranking:
@@ -95,7 +108,10 @@ def _near_best(best: Candidate, others: Sequence[Candidate]) -> list[Candidate]:
     return [other for other in as_many_served if other.value >= least]
 
 
-def _fallback_decision(report: Report, action: Action, cause: Exception) -> Decision:
+def fallback(report: Report, cause: str) -> Decision:
+    """The safe baseline's decision."""
+    ordered, orders_back = _ordered(report)
+    action = (muting_fallback if report.task == "muting" else association_fallback)(ordered).reordered(*orders_back)
     value = None
     if report.task == "association":
         value = bits_per_joule(rates_bps(report, action), total_power_w(report, action))
@@ -110,7 +126,8 @@ def _fallback_decision(report: Report, action: Action, cause: Exception) -> Deci
         options=(),
         propensity=1.0,
         guard_notes=(),
-        warnings=(*report.warnings, f"a safe baseline answered: {str(cause) or type(cause).__name__}"),
+        warnings=(*report.warnings, f"a safe baseline answered: {cause}"),
+        link=_link_source(report),
     )
 
 
@@ -134,6 +151,7 @@ def write_decision(report: Report, decision: Decision) -> dict[str, Any]:
         "model": {"name": decision.model_name, "version": decision.model_version},
         **write_action(report, decision.action),
         "changes": write_changes(report, decision.action),
+        "link": decision.link,
         "predicted": {} if decision.value is None else {PREDICTED[report.task]: decision.value},
         "unmet": [{"ue": ue, "reason": reason} for ue, reason in unmet(report, decision.action).items()],
         "warnings": list(decision.warnings),

@@ -10,7 +10,7 @@ from remora.rem_store.database import LOCK_WAIT_S, Database
 from remora.rem_store.errors import Unusable
 from remora.rem_store.schema import metadata
 
-HEAD = "0001"  # The latest migration. Naming it spares an up-to-date database the import of Alembic.
+HEAD = "0002"  # The latest migration. Naming it spares an up-to-date database the import of Alembic.
 VERSION_TABLE = "remora_version"  # Not Alembic's default, which another program in the database may be using.
 ADVISORY_LOCK = int.from_bytes(b"remora")
 

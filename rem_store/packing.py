@@ -7,6 +7,7 @@ The details give the record's format, and come last in every format. Outcomes in
 they must be an object that gives its `format`.
 """
 
+import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from numpy.typing import NDArray
 from remora.action import Action, Candidate, Measurement, Outcome
 from remora.contract import DecideRequest, Source
 from remora.decoding import decode_accepted
+from remora.link_model import Link, LinkFit
 from remora.reading import read_report
 from remora.rem_store.errors import Unusable
 from remora.report import LINK_FIELDS, Report
@@ -97,6 +99,7 @@ def pack_record(record: Record) -> bytes:
     details = {
         "format": FORMAT,
         "seen": _changes(record.reported, record.report),
+        "link_fit": record.report.link_fit,
         "action": record.action,
         "proposed": record.proposed,
         "candidates": [(candidate.action, candidate.value) for candidate in record.candidates],
@@ -131,10 +134,17 @@ def unpack_record(blob: bytes) -> tuple[bytes, bytes, dict[str, Any]]:
 def unpack_report(request: bytes, details: dict[str, Any]) -> Report:
     report = read_report(decode_accepted(DecideRequest, request))
     seen = details["seen"]
-    arrays: dict[str, Any] = {name: _changed(getattr(report, name), *seen[name]) for name in COMPLETED if name in seen}
+    changed: dict[str, Any] = {name: _changed(getattr(report, name), *seen[name]) for name in COMPLETED if name in seen}
     if "min_rate_bps" in seen:
-        arrays["ues"] = replace(report.ues, min_rate_bps=_changed(report.ues.min_rate_bps, *seen["min_rate_bps"]))
-    return replace(report, **arrays) if arrays else report
+        changed["ues"] = replace(report.ues, min_rate_bps=_changed(report.ues.min_rate_bps, *seen["min_rate_bps"]))
+    if details.get("link_fit"):
+        changed["link_fit"] = unpack_link_fit(details["link_fit"])
+    return replace(report, **changed) if changed else report
+
+
+def unpack_link_fit(packed: dict[str, Any]) -> LinkFit:
+    link = {name: math.inf if value is None else value for name, value in packed["link"].items()}
+    return LinkFit(Link(**link), packed["feedbacks"], packed["error"], packed["adjustments"])
 
 
 def unpack_action(packed: dict[str, Any]) -> Action:

@@ -1,13 +1,16 @@
 """The radio environment map and all that is kept beside it."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
+from remora.rem_store.calibrations import Calibrations
 from remora.rem_store.database import Database
 from remora.rem_store.log import DecisionLog
 from remora.rem_store.migrate import migrate
 from remora.rem_store.policies import Policies
 from remora.rem_store.registry import Registry
+from remora.report import Report
 
 if TYPE_CHECKING:
     from remora.rem_store.radio_map import RadioMap
@@ -22,6 +25,7 @@ class Rem:
         self.log = DecisionLog(self.database)
         self.registry = Registry(self.database)
         self.policies = Policies(self.database)
+        self.calibrations = Calibrations(self.database)
 
     @classmethod
     def open(cls, url: str, create: bool = True) -> Self:
@@ -43,6 +47,14 @@ class Rem:
         from remora.rem_store.radio_map import RadioMap  # Numba's import is slow, and most commands need no map.
 
         return RadioMap(self.database)
+
+    def completed(self, network: str, report: Report, update_map: bool = False) -> Report:
+        """The report as a controller would see it: with the map's links, and the network's fitted link."""
+        visit = self.map.visit(network, report)
+        if visit.needs_load:
+            visit.load()
+        filled = visit.complete() if update_map else visit.filled()
+        return replace(filled, link_fit=self.calibrations.get(network, report.task).fit)
 
     def sync(self, most_layers: int | None = None) -> None:
         """A controller calls this every few seconds, off its hot path."""

@@ -58,6 +58,10 @@ def decision_row(record: Record) -> Row:
 
 
 def feedback_row(stored: Stored, feedback: Feedback) -> Row:
+    return outcome_row(stored, read_outcome(stored, feedback), feedback.baseline_reward)
+
+
+def read_outcome(stored: Stored, feedback: Feedback) -> Outcome:
     """Works out the applied action and the reward. Raises `BadInput` for ids that the request did not have."""
     if stored.source == SWEEP:
         raise NotFound(f"{stored.id!r} is a drop of a sweep, which takes no feedback")
@@ -65,16 +69,20 @@ def feedback_row(stored: Stored, feedback: Feedback) -> Row:
     if feedback.applied is not None:
         action = read_action(report, feedback.applied, action)
     measured = read_measurement(report, feedback)
-    earned = _number(reward(report, action, measured))
+    return Outcome(action, measured, _number(reward(report, action, measured)))
+
+
+def outcome_row(stored: Stored, outcome: Outcome, baseline_reward: float | None) -> Row:
+    report, action, measured = stored.report, outcome.action, outcome.measurement
     told_bps = measured.throughput_bps[~np.isnan(measured.throughput_bps)]
-    packed = pack_outcomes([Outcome(action, measured, earned)])
+    packed = pack_outcomes([outcome])
     return {
         "decision_id": stored.id,
         "network": stored.network,
         "task": stored.task,
         "feedback_at_s": time.time(),
-        "reward": earned,
-        "baseline_reward": feedback.baseline_reward,
+        "reward": outcome.reward,
+        "baseline_reward": baseline_reward,
         "power_w": measured.power_w or (total_power_w(report, action) if report.task == "association" else None),
         "mean_throughput_bps": float(told_bps.mean()) if len(told_bps) else None,
         "outcomes": packed,

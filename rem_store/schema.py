@@ -166,3 +166,18 @@ policies = Table(
     Column("status", JSON(none_as_null=True)),
     Column("updated_at_s", Double, nullable=False),
 )
+
+# What a network's feedback has shown. Replicas update a row only if its `version` is still the one that they read.
+calibrations = Table(
+    "calibrations",
+    metadata,
+    Column("network", Text, primary_key=True),
+    Column("task", Text, primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("updated_at_s", Double, nullable=False),
+    Column("feedbacks", BigInteger, nullable=False),
+    Column("fit", JSON(none_as_null=True)),
+    Column("stated_link_bias", Double, nullable=False),
+    Column("breaker", JSON, nullable=False),
+    Column("samples", LargeBinary),  # A zstandard frame around a JSON table.
+)

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from remora.service import dashboard, decisions, oran
+from remora.service import dashboard, decisions, link_routes, oran
 from remora.service.a1 import routes as a1
 from remora.service.access import Access
 from remora.service.controller import Controller
@@ -43,7 +43,7 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},  # Else each call looks for OpenTelemetry.
     )
     app.state.controller, app.state.keeper = controller, keeper
-    for router in (decisions.router, oran.router, a1.router, dashboard.router):
+    for router in (decisions.router, link_routes.router, oran.router, a1.router, dashboard.router):
         app.include_router(router)
     complete_description(app)
     app.middleware_stack = Access(decisions.Shortcut(app.build_middleware_stack()), settings.token)

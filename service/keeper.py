@@ -1,4 +1,4 @@
-"""The controller's background: warming up, reaching the database, and following what others write to it."""
+"""The controller's background: warming up, reaching the database, following it, and learning from feedback."""
 
 import gc
 import threading
@@ -20,6 +20,7 @@ SYNC_S = 2.0  # Ours: storing the map and syncing SQLite each hold up a commit o
 LAYERS_A_SYNC = MAX_CELLS  # Ours: so that storing very many small maps does not slow the decisions.
 FIRST_POLL_S = 2.0  # Ours: a database that hangs at start delays readiness by no more.
 OPEN_CONNECTIONS = 6
+REST_FOR_WORK = 4  # Ours: after a round of learning, so many times its CPU time is left to the decisions.
 
 
 class Keeper:
@@ -39,6 +40,7 @@ class Keeper:
     def start(self) -> None:
         threading.Thread(target=self._warm_up, name="warm-up").start()
         threading.Thread(target=self._follow, name="registry").start()
+        threading.Thread(target=self._learn, name="calibration", daemon=True).start()
         self._syncing.start()
 
     def stop(self, wait_s: float) -> None:
@@ -98,6 +100,15 @@ class Keeper:
             stopping = self._stopping.wait(SYNC_S)
             if self._controller.rem.database.ready:
                 self._attempt("map", partial(self._controller.rem.sync, None if stopping else LAYERS_A_SYNC))
+
+    def _learn(self) -> None:
+        calibrator = self._controller.calibrator
+        self._warm.wait()
+        while not self._stopping.is_set():
+            calibrator.urgent.wait(POLL_S)
+            started_s = time.thread_time()
+            self._attempt("calibration", calibrator.learn)
+            self._stopping.wait(REST_FOR_WORK * (time.thread_time() - started_s))
 
     def _attempt(self, chore: str, work: Callable[[], None]) -> None:
         """Logs a trouble when it begins and when it ends. Only a database that was unusable from the first is fatal."""

@@ -100,13 +100,13 @@ def _no_map(scenario: Scenario, network: str) -> RemoraError:
 def _prepare(
     drop: Drop, seed: int, client: Client | None, asked: dict[str, Any], rem: Rem | None, network: str
 ) -> Case:
-    """No feedback is sent, so a controller never trains on these drops; and the map is read but never stored."""
-    completed, answers = rem.map.complete(network, drop.report) if rem else None, {}
+    """No feedback is sent and no map is updated, so nothing learns from these drops."""
+    completed, answers = rem.completed(network, drop.report) if rem else None, {}
     if completed and not drop.scenario.reports.links and not completed.heard.any():
         raise _no_map(drop.scenario, network)
     for name, model in asked.items():
         assert client
-        request, started_s = drop.request(network=network, model=model), time.perf_counter()
+        request, started_s = drop.request(network=network, model=model, update_map=False), time.perf_counter()
         answer = client.decide(request)
         time_s = time.perf_counter() - started_s
         if answer.source == "exploration":

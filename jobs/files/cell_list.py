@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from remora.contract import Cell, DecideRequest, Limits, Radio
+from remora.contract import Cell, DecideRequest, Limits, Radio, StatedLink
 from remora.errors import RemoraError
 from remora.jobs.files.columns import CELL_ID, POSITION
 from remora.jobs.files.frame import Frame, position_fields
@@ -18,11 +18,12 @@ from remora.jobs.files.values import Skip, identifier, number
 CELL_SETTINGS = [name for name in Cell.model_fields if name not in ("id", "x_m", "y_m", "muted")]
 CELL_FIELDS = {"id": (*CELL_ID, "id"), **POSITION, **{name: (name,) for name in CELL_SETTINGS}}
 SITE_AND_BAND = re.compile(r"[^/]+/([BbNn]\d+)")
-PARTS: dict[str, type[BaseModel]] = {"radio": Radio, "limits": Limits}
+PARTS: dict[str, type[BaseModel]] = {"radio": Radio, "link": StatedLink, "limits": Limits}
+PART_OF = {name: part for part, model in PARTS.items() for name in model.model_fields if name not in PARTS}
 
 
 class Setting(NamedTuple):
-    part: str  # "radio", "limits" or "cells".
+    part: str  # One of `PARTS`, or "cells".
     cells: str  # A pattern of ids.
     name: str
     value: Any
@@ -54,9 +55,9 @@ def read_setting(entry: str) -> Setting:
     """From `[CELLS:]NAME=VALUE`."""
     place, _, text = entry.rpartition("=")
     cells, _, name = (each.strip() for each in place.rpartition(":"))
-    part = next((part for part, model in PARTS.items() if name in model.model_fields and not cells), "cells")
+    part = "cells" if cells else PART_OF.get(name, "cells")
     if part == "cells" and name not in CELL_SETTINGS:
-        names = ", ".join(dict.fromkeys([*CELL_SETTINGS, *Radio.model_fields, *Limits.model_fields]))
+        names = ", ".join(dict.fromkeys([*CELL_SETTINGS, *PART_OF]))
         raise RemoraError(f"--set {entry!r}: write NAME=VALUE or CELLS:NAME=VALUE, where NAME is one of {names}")
     try:
         return Setting(part, cells or "*", name, _check(PARTS.get(part, Cell), name, _typed(name, text, None)))

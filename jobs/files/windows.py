@@ -11,6 +11,7 @@ import orjson
 
 from remora.contract import Task
 from remora.errors import RemoraError
+from remora.jobs.files.cell_list import PARTS
 from remora.jobs.files.measurements import Counts, LogReader, Reading
 from remora.limits import MAX_CELLS, MAX_UES
 
@@ -88,7 +89,9 @@ def _cells(reader: LogReader, ues: list[dict[str, Any]]) -> list[dict[str, Any]]
 
 def _radio_and_limits(reader: LogReader, task: Task) -> dict[str, Any]:
     """Also checks that the user has stated all that a trace does not."""
-    parts = {part: {s.name: s.value for s in reader.settings if s.part == part} for part in ("radio", "limits")}
+    parts = {part: {s.name: s.value for s in reader.settings if s.part == part} for part in PARTS}
+    if link := parts.pop("link"):
+        parts["radio"]["link"] = link
     cells = reader.cells.by_id.values()
     if not cells:
         raise RemoraError("the trace holds positions alone: list the cells with --cells, and give the map with --db")

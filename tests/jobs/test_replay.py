@@ -107,3 +107,9 @@ def test_positions_alone_are_replayed_through_the_map_which_stays_as_it_was(repl
         assert decision["assignments"] == [{"ue": "near", "cell": "b/B2"}]
         assert decision["unmet"] == [{"ue": "far", "reason": "no_links"}]
         assert stats(rem.database) == before
+
+
+def test_settings_can_state_the_link(replay):
+    stated = replay(source=Source(settings=[*SETTINGS, "efficiency=0.6", "max_bits_per_hz=4.4"]))
+    assert next(stated.windows(Counts())).request["radio"]["link"] == {"efficiency": 0.6, "max_bits_per_hz": 4.4}
+    assert [next(each.decisions(Counts()))["link"] for each in (stated, replay())] == ["stated", "unknown"]

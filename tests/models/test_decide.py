@@ -16,7 +16,7 @@ TASKS = ["association", "muting"]
 
 
 class Scripted:
-    name, version = "scripted", "1"
+    name, version, retrained = "scripted", "1", False
 
     def __init__(self, rank):
         self.rank = rank

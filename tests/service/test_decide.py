@@ -9,6 +9,8 @@ from remora.contract import Answer
 from remora.models import catalog
 from remora.models.decide import decide, write_decision
 from remora.reading import read_report
+from remora.rem_store.layers import layer_ids, read_layers
+from remora.rem_store.rem import Rem
 from support.street import TASKS, feedback, request, serving
 
 each_task = pytest.mark.parametrize("task", TASKS)
@@ -150,3 +152,32 @@ def test_exploration_logs_the_true_chance_of_each_action(serve, sqlite_url, task
         assert (propensity == pytest.approx(0.4)) if same[0]["source"] == "model" else propensity <= 0.6
         assert abs(len(same) - 200 * propensity) < 4 * np.sqrt(200 * propensity)
         assert min(same[0]["predicted"].values()) >= 0.85 * best
+
+
+@pytest.mark.parametrize("ues", [5, 300], ids=["on the event loop", "in a lane"])
+def test_only_a_new_decision_teaches_the_map(controller, network, ues):
+    def heard_at(y_m, **more):
+        body = request("muting", network, ues=ues, **more)
+        return body | {"ues": [ue | {"x_m": 10, "y_m": y_m} for ue in body["ues"]]}
+
+    def mapped(y_m):
+        answer = controller.decide(request("muting", network) | {"ues": [{"id": "asks", "x_m": 10, "y_m": y_m}]})
+        return bool(answer["assignments"])
+
+    controller.decide(heard_at(0, request_id="first"))
+    assert controller.post("/decide", heard_at(5e3, request_id="first")).status_code == 409
+    what_if = heard_at(10e3, update_map=False)
+    assert controller.decide(what_if)["assignments"]
+    assert [mapped(y_m) for y_m in (0, 5e3, 10e3)] == [True, False, False]
+
+
+def test_a_retry_does_not_count_again_in_the_map(serve, sqlite_url):
+    controller = serve(sqlite_url)
+    for network, tries in ("once", 1), ("retried", 4):
+        for _ in range(tries):
+            controller.decide(request("muting", network, request_id="step"))
+    controller.stop()
+    with Rem.open(sqlite_url) as rem:
+        cells = read_report(request("muting")).cells
+        once, retried = (read_layers(rem.database, layer_ids(name, cells))[0].rows() for name in ("once", "retried"))
+    assert len(once) and np.array_equal(once, retried, equal_nan=True)

@@ -15,7 +15,11 @@ controller = app.state.controller
 app.state.keeper.rehearse()
 print("torch" in sys.modules)
 
+from dataclasses import replace
+from remora.action import Measurement, Outcome
+from remora.models.units import wrong_unit
 from remora.reading import read_report
+from remora.service.calibrator import fitting
 from support.association import extreme_network
 from support.muting_networks import random_report
 from support.street import TASKS, request
@@ -28,12 +32,16 @@ before = signatures()
 reports = [*map(random_report, range(200)), *map(extreme_network, range(60))]
 reports += [read_report(request(task, cells=c, ues=u)) for task in TASKS for c, u in ((1, 0), (1, 1), (2, 1), (20, 90))]
 for report in reports:
-    call = Call(b"{}", "n", None, None, report, time.perf_counter())
-    model = controller.roster.active("n", report.task)[0]
+    call = Call(b"{}", "n", None, None, True, report, time.perf_counter())
+    model, known = controller.roster.active("n", report.task)[0], controller.calibrator.copy(call.slot)
     for answering in (model, None):
-        answer, _ = controller.answer(call, controller.rem.map.visit("n", report).complete, answering)
+        answer, _ = controller.answer(call, controller.rem.map.visit("n", report).complete, answering, known)
         assert (answer["source"] == "fallback") == (answering is None), answer["warnings"]
-    model.predict(report, model.propose(report))
+    action = model.propose(report)
+    outcome = Outcome(action, Measurement(model.predict(report, action), action.assigned), None)
+    wrong_unit(report, outcome)
+    if fit := fitting(report.task).fit(fitting(report.task).samples(report, outcome), 20):
+        model.rank(replace(report, link=None, link_fit=fit))
 print(sorted(signatures() - before))
 """
 

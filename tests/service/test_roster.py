@@ -106,3 +106,14 @@ def test_without_the_shipped_weights_a_safe_baseline_answers_and_says_why(sqlite
             answer = controller.decide(request(task))
             assert (answer["source"], answer["logged"], len(answer["assignments"])) == ("fallback", True, 5)
             assert "did not load" in answer["warnings"][-1]
+
+
+def test_a_models_exception_is_counted_each_time_and_logged_once_with_its_traceback(sqlite_url):
+    with closing(ForkedController(sqlite_url)) as controller:
+        controller.prepare = "from remora.models.muting.rem_dqn import RemDqn as m; rank = m.rank"
+        controller.prepare += "; m.rank = lambda self, report: 1 / 0 if len(report.ues) == 7 else rank(self, report)"
+        controller.start()
+        assert [controller.decide(request("muting", ues=7))["source"] for _ in range(3)] == ["fallback"] * 3
+        until(lambda: controller.metric("remora_model_errors_total", task="muting") == 3)
+        (line,) = (line for line in controller.logs() if line["event"] == "the model failed")
+        assert line["model"] == "rem-dqn" and "Traceback" in line["exception"] and "ZeroDivision" in line["exception"]

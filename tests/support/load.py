@@ -8,7 +8,7 @@ from contextlib import suppress
 import httpx
 
 from support.controller import until
-from support.street import TASKS, feedback, request
+from support.street import TASKS, request, sound_feedback
 
 
 class Load:
@@ -30,7 +30,7 @@ class Load:
                 name = uuid.uuid4().hex
                 if answer := self._post(http, "/decide", body | {"request_id": name}):
                     self.answers[name] = answer
-                    if told := self._post(http, "/feedback", feedback(answer, bps=1e6 + len(self.answers))):
+                    if told := self._post(http, "/feedback", sound_feedback(body, answer)):
                         self.rewards[name] = told["reward"]
 
     def _post(self, http, path, body):

@@ -2,7 +2,11 @@
 
 import math
 
+from remora.contract import Answer
+from remora.models import catalog
+from remora.reading import read_report
 from remora.service.examples import street
+from remora.wire import read_action
 
 TASKS = ("association", "muting")
 
@@ -17,6 +21,15 @@ def request(task, network="default", cells=3, ues=5, **more):
 def feedback(answer, bps=1e6, **more):
     ues = [{"id": each["ue"], "throughput_bps": bps} for each in answer["assignments"]]
     return {"decision_id": answer["decision_id"], "ues": ues} | more
+
+
+def sound_feedback(body, answer):
+    """What the shipped model expects of the answer, and so no sign of harm however often it comes."""
+    report = read_report(body)
+    action = read_action(report, Answer.model_validate(answer))
+    throughput_bps = catalog.shipped(catalog.DEFAULT_MODEL[report.task]).predict(report, action).tolist()
+    ues = [{"id": ue, "throughput_bps": bps} for ue, bps in zip(report.ues.ids, throughput_bps, strict=True)]
+    return {"decision_id": answer["decision_id"], "ues": ues}
 
 
 def serving(answer):
