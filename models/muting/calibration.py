@@ -6,7 +6,7 @@ from remora.action import Outcome
 from remora.arrays import Floats
 from remora.link_model import Link, LinkFit
 from remora.models import catalog
-from remora.models.muting.link import TYPICAL, Hypothesis, UeTerms
+from remora.models.muting.link import ADJUSTMENTS, TYPICAL, Hypothesis, UeTerms
 from remora.models.muting.rem_dqn import RemDqn
 from remora.report import NONE, Report
 
@@ -22,6 +22,7 @@ PARAMETERS = {
     "sinr_gap_db": (-6.0, 12.0, TYPICAL.link.sinr_gap_db, 3.0),
     "correction_weight": (0.0, 1.25, TYPICAL.correction_weight, 0.5),
     "cutoff_db": (-20.0, 3.0, -7.0, 5.0),
+    "diversity": (0.0, 2.0, 0.1, 0.5),
 }
 
 
@@ -52,8 +53,8 @@ def fit(samples: Floats, feedbacks: int) -> LinkFit | None:
     low, high, prior, scale = np.array(list(PARAMETERS.values())).T
 
     def hypothesis(values: Floats) -> Hypothesis:
-        *link, correction_weight, cutoff_db = values.tolist()
-        return Hypothesis(Link(*link), correction_weight, cutoff_db)
+        link, adjustments = np.split(values, [-len(ADJUSTMENTS)])
+        return Hypothesis(Link(*link.tolist()), *adjustments.tolist())
 
     def residuals(values: Floats) -> Floats:
         return np.append(np.log(hypothesis(values).bits_per_hz(ues) / measured), OUTLIER * (values - prior) / scale)
@@ -64,9 +65,6 @@ def fit(samples: Floats, feedbacks: int) -> LinkFit | None:
     best = hypothesis(found.x)
     predicted = best.bits_per_hz(ues)
     cell_errors = np.bincount(starts_cell.cumsum().astype(np.int64), predicted - measured)  # A cell's UEs err together.
-    adjustments = {
-        "correction_weight": best.correction_weight,
-        "cutoff_db": best.cutoff_db,
-        "cell_error": float(np.linalg.norm(cell_errors) / np.linalg.norm(predicted)),
-    }
+    adjustments = {name: getattr(best, name) for name in ADJUSTMENTS}
+    adjustments["cell_error"] = float(np.linalg.norm(cell_errors) / np.linalg.norm(predicted))
     return LinkFit(best.link, feedbacks, float(np.sqrt(np.mean(np.log(predicted / measured) ** 2))), adjustments)

@@ -10,6 +10,8 @@ from remora.link_model import IDEAL, Link, LinkFit
 from remora.radio import from_db
 from remora.report import Report
 
+ADJUSTMENTS = "correction_weight", "cutoff_db", "diversity"  # A fit's parameters beyond those of its `Link`.
+
 
 class UeTerms(NamedTuple):
     """What a UE's throughput depends on, whatever the link. The arrays have one shape."""
@@ -25,16 +27,19 @@ class Hypothesis:
     link: Link
     correction_weight: float = 1.0  # The network learnt our simulator's scheduler. At 0 only the formula counts.
     cutoff_db: float = -np.inf  # The SINR at which half the rate is lost, as the lowest modulation stops decoding.
+    diversity: float = 0.0  # At 1, the scheduler serves each UE at its peaks of Rayleigh fading. At 0 it is blind.
 
     def bits_per_hz(self, ue: UeTerms) -> Floats:
         """Over the whole band."""
         sinr = ue.sinr / (1 + self.link.idle_power_share * ue.idle_inr)
+        if self.diversity:  # The best of n Rayleigh channels has 1 + 1/2 + ... + 1/n times the mean power.
+            sinr = sinr * (np.log(1 / ue.share + 0.5) + np.euler_gamma) ** self.diversity
         decoded = 1 / (1 + (from_db(self.cutoff_db) / sinr) ** 3)
         return ue.share * self.link.bits_per_hz(sinr) * decoded * np.exp(self.correction_weight * ue.correction)
 
     @classmethod
     def of(cls, fit: LinkFit) -> "Hypothesis":
-        return cls(fit.link, fit.adjustments["correction_weight"], fit.adjustments["cutoff_db"])
+        return cls(fit.link, *(fit.adjustments[name] for name in ADJUSTMENTS))
 
 
 class Belief(NamedTuple):

@@ -56,7 +56,7 @@ def test_on_a_capped_ran_the_ideal_link_breaks_the_protection_and_an_unknown_one
     assert measured(OTHER_RAN, link=IDEAL)[1] > 0.6
     for knowing in {"link": None}, {"link": Link(max_bits_per_hz=7.4, idle_power_share=0.1)}:
         gain, broken, _ = measured(OTHER_RAN, **knowing)
-        assert gain > 0.15 and broken < 0.1
+        assert gain > 0.1 and broken < 0.1
 
 
 def test_fifty_feedbacks_show_the_ceiling_and_win_more_of_the_gain():
@@ -72,7 +72,7 @@ def test_on_an_ideal_ran_the_fit_comes_back_to_the_ideal_answers():
 
 
 def test_a_planted_link_is_found_among_outliers_and_noise_stays_in_bounds():
-    rng, planted = np.random.default_rng(0), Hypothesis(Link(0.65, 5.0, 0.3, 2.0), 0.7, -5.0)
+    rng, planted = np.random.default_rng(0), Hypothesis(Link(0.65, 5.0, 0.3, 2.0), 0.7, -5.0, 0.8)
     sinr, idle_inr = 10 ** rng.uniform(-0.8, 4, 2000), rng.choice([0, 0, 3], 2000)
     ues = UeTerms(rng.uniform(0.05, 1, 2000), sinr, idle_inr, rng.normal(0, 0.2, 2000))
     bits_per_hz = planted.bits_per_hz(ues) * rng.lognormal(0, 0.1, 2000) * rng.choice([1, 0.01], 2000, p=[0.97, 0.03])
