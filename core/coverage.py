@@ -29,8 +29,9 @@ class Coverage(NamedTuple):
 def coverage(report: Report) -> Coverage:
     cells = report.cells
     links = report.path_loss_db, report.doubt_db, report.allowed, report.ues.serving
-    radios = cells.max_power_dbm, cells.bandwidth_hz, max_loss_db(report), cells.max_layers, cells.muted
-    return Coverage(*_cover(*links, *radios, report.kept_on))
+    radios = cells.max_power_dbm, cells.bandwidth_hz, max_loss_db(report), cells.max_layers
+    states = cells.muted, report.kept_on
+    return Coverage(*_cover(*links + radios + states))
 
 
 def max_loss_db(report: Report) -> Floats:
