@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --constraint requirements.loc
 BYTECODE := $(BIN)/python -m compileall -qq -j0 .venv/lib cli core jobs models rem_store service simulator 2>/dev/null || true
 TEST_EXTRAS := dev,aimm,crrm,ray
 
-.PHONY: demo test setup lint lock system-packages
+.PHONY: demo test setup lint lowest lock system-packages
 
 demo: .venv/.ready
 	$(BIN)/remora demo
@@ -19,6 +19,9 @@ lint: .venv/.ready-to-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	.ci/types
+
+lowest: .venv/.ready-to-test
+	.ci/lowest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # Pins the newest versions that pyproject.toml allows, but for torch, which is pinned by hand.
 lock:
