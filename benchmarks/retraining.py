@@ -2,16 +2,16 @@
 
 python benchmarks/retraining.py [muting] [crrm] [association] [nothing] [--keep FOLDER]
 
-`--keep` stores the logs and the searches' results, and takes them from there the next time.
+`--keep` stores the logs and brute force's results, and takes them from there the next time.
 """
 
 import argparse
 import itertools
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,20 +19,19 @@ from typing import Any
 
 import joblib
 import numpy as np
+from comparison import Choice, compare, drop_maker, table
+from drops import Fading, Series
 from harness import Run, markdown, remora
 
 from remora.action import Action
-from remora.arrays import Bools, Floats
+from remora.arrays import Floats
 from remora.client import Client
-from remora.coverage import attach
 from remora.jobs import versions
 from remora.jobs.doubly_robust import comparison
 from remora.jobs.local_controller import local_controller
 from remora.models.association import reference as association_reference
 from remora.models.catalog import DEFAULT_MODEL, shipped
 from remora.models.decide import decide
-from remora.models.muting.protections import starved
-from remora.models.muting.reference import optimum
 from remora.reading import read_report
 from remora.rem_store.rem import Rem
 from remora.reward import edge_throughput_bps
@@ -45,8 +44,7 @@ DECISIONS, EXPLORE, TEST_DROPS, DRAWS, NOISY_DECISIONS = 4_000, "0.8", 300, 12, 
 SCENARIOS = {"muting": "oldtown-other-ran", "association": "hetnet-mcs"}
 NETWORK = "own"
 
-# One drop of a RAN: its request, and the throughputs under an action and a fading seed.
-Emulated = tuple[Callable[[], dict[str, Any]], Callable[[Action, int], Floats]]
+Measure = Callable[[Action], Floats]  # Each UE's throughput on one drop.
 
 
 def serving(db: Path, explore: str = "0") -> AbstractContextManager[str]:
@@ -79,119 +77,60 @@ def retrained(folder: Path, case: str, task: str, *ran: str) -> tuple[Path, Run]
     return db, run
 
 
-def served(db: Path, requests: list[dict[str, Any]]) -> dict[str, list[Action]]:
-    """The answers of the shipped model, and of the one that is now active."""
+def served(db: Path, requests: Sequence[Mapping[str, Any]]) -> dict[str, list[Choice]]:
+    """The answers of the shipped model, with the link that the log has shown, and of the one that is now active."""
     with serving(db) as url, Client(url) as client:
 
-        def ask(request: dict[str, Any], model: str | None) -> Action:
-            answer = client.decide(request | {"network": NETWORK, "model": model})
+        def ask(request: Mapping[str, Any], model: str | None) -> Choice:
+            answer = client.decide({**request, "network": NETWORK, "model": model, "update_map": False})
             assert answer.source == "model", answer.warnings
-            return read_action(read_report(request), answer)
+            predicted_bps = answer.predicted.get("edge_throughput_bps", np.nan)
+            return Choice(read_action(read_report(request), answer), predicted_bps)
 
-        models = {"Shipped model": DEFAULT_MODEL[requests[0]["task"]], "After retraining": None}
+        models = {"Shipped model, with the fitted link": DEFAULT_MODEL[requests[0]["task"]], "After retraining": None}
         return {label: [ask(request, model) for request in requests] for label, model in models.items()}
 
 
-@dataclass(frozen=True)
-class Tried:
-    """A held-out drop under every pattern. The search picks on other fading draws than those that are scored."""
-
-    request: dict[str, Any]
-    scored_bps: dict[bytes, Floats]  # By pattern; [ue], for the UEs covered with all cells on.
-    search: Bools
-
-
-def every_pattern(request: dict[str, Any]) -> list[Bools]:
-    can_mute = read_report(request).cells.can_mute
-    return [
-        np.array(pattern) for pattern in itertools.product(*([False, True][: 1 + can] for can in can_mute.tolist()))
-    ]
-
-
-def tried(request: dict[str, Any], measure: Callable[[Action, int], Floats]) -> Tried:
-    report = read_report(request)
-    search = optimum(report, lambda action: measure(action, 1)).muted
-    actions = [attach(report, muted) for muted in every_pattern(request)]
-    return Tried(request, {each.muted.tobytes(): measure(each, 2)[actions[0].assigned] for each in actions}, search)
-
-
-def city_drops(logged: bool) -> Iterator[Emulated]:
-    """The drops that `remora simulate` logs, or held-out ones."""
+def city_log() -> Iterator[Measure]:
+    """The drops that `remora simulate` logs."""
     scenario = load_scenario(SCENARIOS["muting"])
-    for drop in (scenario.drop(seed, "train" if logged else "test") for seed in itertools.count()):
-        yield drop.request, lambda action, seed, drop=drop: drop.measure(action, DRAWS, seed).throughput_bps
+    for drop in (scenario.drop(seed, "train") for seed in itertools.count()):
+        yield lambda action, drop=drop: drop.measure(action, DRAWS, Fading.SCORE).throughput_bps
 
 
-def crrm_drops(logged: bool) -> Iterator[Emulated]:
+def crrm_log() -> Iterator[Measure]:
     from remora.simulator.adapters.crrm import CrrmRan, snapshots
 
-    def measure(ran: CrrmRan, action: Action, _seed: int) -> Floats:
+    def measure(ran: CrrmRan, action: Action) -> Floats:
         ran.mute(action.muted)
         return ran.throughput_bps()
 
-    return ((ran.request, partial(measure, ran)) for ran in snapshots(seed=0 if logged else 1))
+    return (partial(measure, ran) for ran in snapshots(seed=0))
 
 
-def held_out(case: str) -> list[Tried]:
-    return [tried(request(), measure) for request, measure in itertools.islice(DROPS[case](logged=False), TEST_DROPS)]
-
-
-DROPS = {"muting": city_drops, "crrm": crrm_drops}
-
-
-def score(drops: list[Tried], patterns: list[Bools]) -> Floats:
-    """[drop, (edge throughput, mean throughput, whether a UE starved)]"""
-    rows = []
-    for drop, muted in zip(drops, patterns, strict=True):
-        bps, all_on_bps = drop.scored_bps[muted.tobytes()], drop.scored_bps[np.zeros_like(muted).tobytes()]
-        report = read_report(drop.request).reordered(np.arange(len(bps)), np.arange(len(muted)))
-        rows.append((edge_throughput_bps(bps) * bps.all(), bps.mean(), starved(report, all_on_bps, bps).any()))
-    return np.array(rows)
-
-
-def muting(folder: Path, case: str, drops: list[Tried], *ran: str) -> None:
-    db, run = retrained(folder, case, "muting", *ran)
-    fixed = [score(drops, [muted] * len(drops)) for muted in every_pattern(drops[0].request)]
-    all_on, search = fixed[0], score(drops, [drop.search for drop in drops])
-    protected = [each for each in fixed if each[:, 1].mean() >= 0.9 * all_on[:, 1].mean()]
-    scores = {"All cells on": all_on}
-    scores["Best fixed pattern that costs under 10% of the mean"] = max(protected, key=lambda each: each[:, 0].mean())
-    scores["Best fixed pattern at any cost"] = max(fixed, key=lambda each: each[:, 0].mean())
-    for label, actions in served(db, [drop.request for drop in drops]).items():
-        scores[label] = score(drops, [action.muted for action in actions])
-    scores["Exhaustive search"] = search
-    resamples = np.random.default_rng(0).integers(len(drops), size=(2_000, len(drops)))
-    rows = []
-    for label, each in scores.items():
-        gain, most = each[:, 0] - all_on[:, 0], search[:, 0] - all_on[:, 0]
-        low, high = np.percentile(gain[resamples].sum(axis=1) / most[resamples].sum(axis=1), [2.5, 97.5])
-        edge, mean = each[:, :2].mean(axis=0) / all_on[:, :2].mean(axis=0) - 1
-        share = f"{gain.sum() / most.sum():.0%}" + f" ({low:.0%} to {high:.0%})" * bool(high > low)
-        costly = np.mean(each[:, 1] < 0.9 * all_on[:, 1])
-        rows.append([label, f"{edge:+.1%}", share, f"{mean:+.1%}", f"{costly:.1%}", f"{each[:, 2].mean():.1%}"])
-    header = ["Policy", "Edge throughput", "Share of the search's gain", "Mean throughput"]
-    print(
-        markdown([*header, "Drops that lose over 10% of the mean", "Drops with a starved UE"], rows),
-        end="\n\n",
-        flush=True,
-    )
+def muting(folder: Path, ran: str, logged: Iterator[Measure], *command: str) -> None:
+    db, run = retrained(folder, ran, "muting", *command)
+    make = drop_maker(ran, folder)
+    drops = [make(Series.PUBLISHED, number) for number in range(TEST_DROPS)]
+    scores = compare(drops, served(db, [drop.request for drop in drops]))
+    print(table(scores), flush=True)
     if estimate := run.result["reward_change"]:
         told, rows_used = "{mean:+.1%} ({low:+.1%} to {high:+.1%})".format(**estimate), run.result["reward_rows"]
-        truth = true_change(db, run.result["model"]["version"], DROPS[case](logged=True))
+        truth = true_change(db, run.result["model"]["version"], logged)
         print(f"Change in reward on {rows_used} comparable rows: estimated {told}, true {truth:+.1%}.\n", flush=True)
 
 
-def true_change(db: Path, version: str, logged: Iterator[Emulated]) -> float:
+def true_change(db: Path, version: str, logged: Iterator[Measure]) -> float:
     """What the gate's doubly robust estimate stands for, from the RAN itself on the same held-out drops."""
     with Rem.open(f"sqlite:///{db}") as rem:
         candidate, entry = versions.load(rem.registry, NETWORK, version)
         assert entry
         models, edges_bps = (candidate, shipped(DEFAULT_MODEL["muting"])), []
         rows = itertools.islice(rem.log.stream(NETWORK, "muting"), DECISIONS)
-        for row, (_, measure) in zip(rows, logged, strict=False):
+        for row, measure in zip(rows, logged, strict=False):
             if row.seq > entry.trained_through_seq and comparison(row.experience, *models):
                 actions = [decide(row.report, model).action for model in models]
-                edges_bps.append([edge_throughput_bps(measure(each, 2)[each.assigned]) for each in actions])
+                edges_bps.append([edge_throughput_bps(measure(each)[each.assigned]) for each in actions])
     after, before = np.mean(edges_bps, axis=0)
     return after / before - 1
 
@@ -207,7 +146,9 @@ def association(folder: Path, best: list[Action]) -> None:
     db, _ = retrained(folder, "association", "association", "simulate", name, "--mode", "drops")
     drops = [load_scenario(name).drop(seed, "test") for seed in range(TEST_DROPS)]
     policies = {"Strongest cell": [baseline(drop) for drop in drops]}
-    policies |= served(db, [drop.request() for drop in drops]) | {"Brute force on the table": best}
+    for label, choices in served(db, [drop.request() for drop in drops]).items():
+        policies[label] = [choice.action for choice in choices]
+    policies["Brute force on the table"] = best
     sums = {}
     for label, actions in policies.items():
         measured = [drop.measure(action) for drop, action in zip(drops, actions, strict=True)]
@@ -257,8 +198,8 @@ def main() -> None:
         folder = (arguments.keep or Path(scratch)).absolute()
         kept, name = joblib.Memory(folder, verbose=0).cache, SCENARIOS["muting"]
         cases = {
-            "muting": lambda: muting(folder, "muting", kept(held_out)("muting"), "simulate", name, "--mode", "drops"),
-            "crrm": lambda: muting(folder, "crrm", kept(held_out)("crrm"), "drive", "crrm"),
+            "muting": lambda: muting(folder, name, city_log(), "simulate", name, "--mode", "drops"),
+            "crrm": lambda: muting(folder, "crrm", crrm_log(), "drive", "crrm"),
             "association": lambda: association(folder, kept(brute_force)(SCENARIOS["association"])),
             "nothing": nothing,
         }
