@@ -43,6 +43,9 @@ IDEAL = Link()  # The papers': Shannon's rate.
 POOREST = Link(efficiency=0.6, max_bits_per_hz=4.4, sinr_gap_db=3.0)
 
 
+Steps = tuple[tuple[float, float], ...]  # A modulation table, rising: each step's least SINR in dB, and its bit/s/Hz.
+
+
 @dataclass(frozen=True)
 class LinkFit:
     """A network's link, fitted to its feedback."""
@@ -51,6 +54,7 @@ class LinkFit:
     feedbacks: int  # How many it rests on.
     error: float  # The root mean square error of ln throughput that the fit leaves.
     adjustments: Mapping[str, float] = field(default_factory=dict)  # The task's own further parameters, by name.
+    steps: Steps = ()  # The RAN's modulation table, where its measurements show one.
 
 
 # Association's. All ours.

@@ -30,7 +30,7 @@ class Calibration:
 
     def shown(self) -> dict[str, Any]:
         """As the command line and the API give it."""
-        fit = _plain(self.fit) or {"link": None, "error": None, "adjustments": {}}
+        fit = _plain(self.fit) or {"link": None, "error": None, "adjustments": {}, "steps": []}
         about = {"network": self.network, "task": self.task, "updated_at_s": self.updated_at_s}
         return about | fit | {"feedbacks": self.feedbacks, "safe_baseline": self.breaker.open_for}
 

@@ -144,7 +144,8 @@ def unpack_report(request: bytes, details: dict[str, Any]) -> Report:
 
 def unpack_link_fit(packed: dict[str, Any]) -> LinkFit:
     link = {name: math.inf if value is None else value for name, value in packed["link"].items()}
-    return LinkFit(Link(**link), packed["feedbacks"], packed["error"], packed["adjustments"])
+    steps = tuple(map(tuple, packed["steps"]))
+    return LinkFit(Link(**link), packed["feedbacks"], packed["error"], packed["adjustments"], steps)
 
 
 def unpack_action(packed: dict[str, Any]) -> Action:

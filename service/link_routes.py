@@ -26,6 +26,8 @@ class FittedLink(BaseModel, use_attribute_docstrings=True):
     error: float | None
     """The root mean square error of ln throughput that the fit leaves."""
     adjustments: dict[str, float]
+    steps: list[tuple[float, float]]
+    """Muting: each step's least SINR in dB and its bit/s/Hz, where the feedback shows a modulation table."""
     safe_baseline: Harm | None
     """Why the safe baseline answers in the model's place, if it does."""
 

@@ -86,6 +86,22 @@ def test_a_planted_link_is_found_among_outliers_and_noise_stays_in_bounds():
     assert calibration.fit(np.column_stack([*ues, bits_per_hz, alone])[:10], 1) is None
 
 
+def test_a_modulation_table_is_learnt_step_by_step_but_a_curve_or_fading_makes_none():
+    rng, least_db, table = np.random.default_rng(0), np.array([-6, 0, 4, 10, 17]), np.array([0.2, 0.9, 1.9, 3.3, 5.5])
+    sinr_db, share = rng.uniform(-6, 30, 1000), rng.uniform(0.05, 1, 1000)
+    ues = UeTerms(share, 10 ** (sinr_db / 10), np.zeros(1000), np.zeros(1000))
+    stepped = share * table[np.digitize(sinr_db, least_db) - 1]
+
+    def fitted(bits_per_hz):
+        return calibration.fit(np.column_stack([*ues, bits_per_hz, np.ones(1000)]), 50)
+
+    assert np.array(fitted(stepped).steps) == pytest.approx(np.column_stack([least_db, table]), abs=0.1)
+    assert Hypothesis.of(fitted(stepped)).bits_per_hz(ues) == pytest.approx(stepped)
+    assert fitted(stepped * rng.lognormal(0, 0.05, 1000)).steps == fitted(share * np.log2(1 + ues.sinr)).steps == ()
+    at_rest_db = np.repeat(sinr_db[:10], 50)
+    assert calibration.modulation_table(at_rest_db, np.log2(1 + 10 ** (at_rest_db / 10))) == ()
+
+
 def test_a_retrained_model_knows_its_link_and_still_does_from_its_file():
     drop = OTHER_RAN.drop(0, "train")
     child = MODEL.refit(lambda: [Experience(drop.report, [outcome(drop, drop.all_on())])], Training())
