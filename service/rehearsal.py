@@ -41,7 +41,7 @@ def _rehearse_feedback(model: Model) -> None:
 
 
 def _with_gaps(request: dict[str, Any]) -> dict[str, Any]:
-    """One UE is left to the map, one hears nothing, and one hears only two small cells."""
-    asks_map, deaf, at_risk, *rest = request["ues"]
-    links = {"path_loss_db": {"c1": 90.0, "c2": 90.0}}
-    return request | {"ues": [asks_map | {"path_loss_db": None}, {"id": deaf["id"]}, at_risk | links, *rest]}
+    """A UE that hears nothing, one left to the map, one that hears only small cells, and one too faint for a margin."""
+    deaf, asks_map, at_risk, faint, *rest = request["ues"]
+    losses_db = (asks_map, None), (at_risk, {"c1": 90.0, "c2": 90.0}), (faint, {"c0": 125.0})
+    return request | {"ues": [{"id": deaf["id"]}, *(ue | {"path_loss_db": links} for ue, links in losses_db), *rest]}

@@ -63,12 +63,12 @@ def test_a_better_model_is_registered_with_its_lineage_and_promoted(db_url):
 def test_training_sees_no_held_out_row_and_none_that_misleads(rem, monkeypatch):
     fill(rem, 3, measure=lambda *_: None, seed=1)
     fill(rem, 4, measure=lambda *_: np.zeros(12), seed=2)
-    fill(rem, 6, measure=lambda *_: np.full(12, 1e6), seed=3)
+    fill(rem, 6, measure=lambda *_: np.full(12, 1e7), seed=3)
     fill(rem, 60, seed=4)
     seen = []
     monkeypatch.setattr(Planted, "refit", lambda _, read, training: seen.extend(read()) or Planted())
     result = train(rem, JOB)
-    assert result.left_out == {"no_feedback": 3, "mostly_unmeasured": 0, "all_zero": 4, "stuck": 5}
+    assert result.left_out == {"no_feedback": 3, "mostly_unmeasured": 0, "all_zero": 4, "stuck": 5, "wrong_unit": 0}
     assert (result.usable_rows, len(seen), result.judgement.held_out_rows) == (311, 249, 62)
     logged = [row.outcomes[0].reward for _, row in rem.log.experiences("lab", "muting", through_seq=249)]
     assert [row.outcomes[0].reward for row in seen] == logged
@@ -90,7 +90,7 @@ def test_a_network_with_no_decisions_is_named(empty):
 
 def test_noise_promotes_nothing_and_the_rejected_model_needs_force(empty):
     before = active(empty)
-    fill(empty, 250, measure=noise)
+    fill(empty, 280, measure=noise)
     entry = train(empty, JOB).entry
     assert entry.verdict in ("worse", "not enough evidence") and active(empty) == before
     with pytest.raises(RemoraError, match="--force"):
