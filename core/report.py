@@ -1,6 +1,6 @@
 """One network at one instant, as arrays: what every policy reads. `remora.reading` makes it from a request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, Self, TypeVar
@@ -96,7 +96,7 @@ class Report:
     azimuth_deg: Floats  # [ue, cell], NaN where unknown.
     elevation_deg: Floats  # [ue, cell], NaN where unknown.
     allowed: Bools  # [ue, cell], False where a policy bars the cell from serving the UE. It still interferes.
-    wake: Bools  # [cell], True where a muted cell must come on so that it can be measured.
+    wake: Bools  # [cell], True where a cell must stay or come on: to be measured, or for UEs that cannot report.
     mute_state_given: bool
     noise_figure_db: float
     subchannels: int  # 1 for muting.
@@ -107,6 +107,7 @@ class Report:
     link: Link | None = None  # As the request states it. None: unknown.
     link_fit: LinkFit | None = None  # What the network's feedback has shown. A stated link goes before it.
     warnings: tuple[str, ...] = ()
+    cover_sets: Bools | None = None  # [set, cell]: of each, one cell must be on, for a place where UEs have been seen.
 
     def __post_init__(self) -> None:
         shape = len(self.ues.ids), len(self.cells.ids)
@@ -117,6 +118,14 @@ class Report:
     def heard(self) -> Bools:
         """[ue, cell]"""
         return np.isfinite(self.path_loss_db)
+
+    @property
+    def serving_given(self) -> bool:
+        return self.ues.serving.tolist().count(NONE) < len(self.ues)
+
+    def with_muted(self, muted: Bools) -> Self:
+        """As if it had given this present state [cell]."""
+        return replace(self, cells=replace(self.cells, muted=muted), mute_state_given=True)
 
     @cached_property
     def usable(self) -> Bools:
@@ -154,5 +163,6 @@ class Report:
         """The same network with its lists in another order. `ue_order` may also leave UEs out."""
         changed = {name: getattr(self, name).take(ue_order, 0).take(cell_order, 1) for name in LINK_FIELDS}
         changed["cells"], changed["wake"] = _take(self.cells, cell_order), self.wake.take(cell_order)
+        changed["cover_sets"] = None if self.cover_sets is None else self.cover_sets.take(cell_order, 1)
         changed["ues"] = _take(self.ues, ue_order, serving=new_places(cell_order).take(self.ues.serving))
         return type(self)(*map((vars(self) | changed).get, self.__match_args__))  # type: ignore[arg-type]

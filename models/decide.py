@@ -13,6 +13,7 @@ from remora.contract import LinkSource, Source, UnmetReason
 from remora.coverage import in_reach
 from remora.efficiency import bits_per_joule, rates_bps, total_power_w
 from remora.models.association.baselines import fallback as association_fallback
+from remora.models.cover_sets import rank_with_cover, with_cells_held
 from remora.models.model import Model, Unsuited
 from remora.models.muting.baselines import fallback as muting_fallback
 from remora.models.ordering import canonical
@@ -49,7 +50,7 @@ def decide(
         return fallback(report, "no model is loaded")
     ordered, orders_back = _ordered(report)
     try:
-        ranking = _checked(model.rank(ordered))
+        ranking = rank_with_cover(lambda posed: _checked(model.rank(posed)), ordered)
     except Exception as error:  # Whatever goes wrong in a model, the RAN needs a safe answer.
         safe = fallback(report, str(error) or type(error).__name__)
         return safe if isinstance(error, Unsuited) else replace(safe, model_error=error)
@@ -111,6 +112,7 @@ def _near_best(best: Candidate, others: Sequence[Candidate]) -> list[Candidate]:
 def fallback(report: Report, cause: str) -> Decision:
     """The safe baseline's decision."""
     ordered, orders_back = _ordered(report)
+    ordered = with_cells_held(ordered, ordered.cells.muted)
     action = (muting_fallback if report.task == "muting" else association_fallback)(ordered).reordered(*orders_back)
     value = None
     if report.task == "association":

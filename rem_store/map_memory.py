@@ -11,7 +11,8 @@ from remora.arrays import Floats
 from remora.rem_store import layers as stored
 from remora.rem_store.database import Database
 from remora.rem_store.layers import Chunk, Growth, LayerId
-from remora.rem_store.spots import AZIMUTH_DEG, MAX_SPOTS, Spots
+from remora.rem_store.sleep import Sleep
+from remora.rem_store.spots import AZIMUTH_DEG, HEARD, MAX_SPOTS, Spots
 from remora.rem_store.waking import Waking
 
 MAX_LAYERS = 2048
@@ -30,6 +31,7 @@ class Layer:
         "lock",
         "reports",
         "saved_in",
+        "sleep",
         "spots",
         "unsaved",
         "version",
@@ -48,7 +50,7 @@ class Layer:
         self.version = self.visits = 0
         self.saved_in = 0  # The number of the last sync that stored it.
         self.reports: deque[int] = deque(maxlen=REPORTS_RECALLED)  # Those in which the cell was on, latest first.
-        self.waking = Waking()
+        self.waking, self.sleep = Waking(), Sleep()
 
     @property
     def nbytes(self) -> int:
@@ -76,8 +78,9 @@ class Layer:
                 older.add(self.unsaved.rows())
             self.unsaved = older
 
-    def follow(self, chunks: Sequence[Chunk], own_version: int | None = None) -> None:
-        """Take in the stored chunks after `version`. That of `own_version` came from here."""
+    def follow(self, chunks: Sequence[Chunk], own_version: int | None = None) -> list[Floats]:
+        """Take in the stored chunks after `version`, and return the new rows. Those of `own_version` came from here."""
+        news = [chunk.rows for chunk in chunks if chunk.version != own_version and not (chunk.whole and self.loaded)]
         if not self.loaded or any(chunk.whole for chunk in chunks):
             spots = stored.merged(chunks, self.spots.most)
             with self.lock:
@@ -85,11 +88,13 @@ class Layer:
                     spots.add(self.unsaved.rows())
                 self.spots = spots
         else:
-            for chunk in chunks:
-                if chunk.version != own_version:
-                    self.spots.add(chunk.rows)
+            for rows in news:
+                self.spots.add(rows)
+        if self.loaded and any(rows[:, HEARD].any() for rows in news):
+            self.sleep.left_muted = True  # Another replica has heard the cell, and may have muted it.
         self.has_angles |= any(not np.isnan(chunk.rows[:, AZIMUTH_DEG]).all() for chunk in chunks)
         self.loaded, self.version = True, chunks[-1].version if chunks else self.version
+        return news
 
 
 def _worth_saving(layers: Sequence[Layer]) -> list[Layer]:
@@ -114,6 +119,7 @@ class MapMemory:
         self._lock = threading.Lock()  # Never held across a query.
         self._exchanging = threading.Lock()
         self._links_since_trim = self._syncs = 0
+        self._news: dict[LayerId, Floats] = {}
 
     def get(self, ids: Sequence[LayerId], links: int = 0) -> list[Layer]:
         """`links` is how many the caller may add, which says when to weigh the memory again."""
@@ -128,6 +134,17 @@ class MapMemory:
             if self._links_since_trim > 200_000:
                 self._trim(keep=len(ids))
         return layers
+
+    def spots(self, ids: Sequence[LayerId]) -> dict[LayerId, Spots]:
+        """Of those layers that are in memory."""
+        with self._lock:
+            return {id_: self._layers[id_].spots for id_ in ids if id_ in self._layers}
+
+    def take_news(self) -> dict[LayerId, Floats]:
+        """The rows that layers have taken in from the database since the last call."""
+        with self._lock:
+            news, self._news = self._news, {}
+        return news
 
     def _trim(self, keep: int) -> None:
         self._links_since_trim = 0
@@ -187,4 +204,7 @@ class MapMemory:
                 if layer.loaded and own == layer.version + 1:
                     layer.version += 1
                 elif not layer.loaded or version > layer.version:
-                    layer.follow(stored.read_chunks(connection, key, layer.version) if version else [], own)
+                    chunks = stored.read_chunks(connection, key, layer.version) if version else []
+                    if news := layer.follow(chunks, own):
+                        with self._lock:
+                            self._news[layer.id] = np.concatenate([*news, self._news.get(layer.id, news[0][:0])])

@@ -79,8 +79,10 @@ def _changes(reported: Report, seen: Report) -> dict[str, Any]:
     if seen is reported:
         return {}
     pairs = [(name, getattr(reported, name), getattr(seen, name)) for name in COMPLETED]
+    pairs.append(("min_rate_bps", reported.ues.min_rate_bps, seen.ues.min_rate_bps))
+    pairs.append(("muted", reported.cells.muted, seen.cells.muted))
     changes = {}
-    for name, before, after in (*pairs, ("min_rate_bps", reported.ues.min_rate_bps, seen.ues.min_rate_bps)):
+    for name, before, after in pairs:
         if after is not before:
             places = ((after != before) & (after == after)).ravel().nonzero()[0]
             steps = places.copy()
@@ -135,6 +137,8 @@ def unpack_report(request: bytes, details: dict[str, Any]) -> Report:
     report = read_report(decode_accepted(DecideRequest, request))
     seen = details["seen"]
     changed: dict[str, Any] = {name: _changed(getattr(report, name), *seen[name]) for name in COMPLETED if name in seen}
+    if "muted" in seen:
+        report = report.with_muted(_changed(report.cells.muted, *seen["muted"]))
     if "min_rate_bps" in seen:
         changed["ues"] = replace(report.ues, min_rate_bps=_changed(report.ues.min_rate_bps, *seen["min_rate_bps"]))
     if details.get("link_fit"):

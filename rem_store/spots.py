@@ -5,7 +5,7 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
-from remora.arrays import Floats
+from remora.arrays import Bools, Floats
 from remora.compiled import inlined, inner, kernel, maker
 
 # A spot's columns. HEARD and MISSED weigh the reports there with and without the link. The angles are the latest.
@@ -16,6 +16,7 @@ COLUMNS = 8
 SQUARE_M = 2.0
 MAX_SPOTS = 2**16
 MEMORY = 16.0  # A spot weighs no more than this many reports, so that it follows a change in the streets.
+SURPRISE_DB = 20.0  # A link that is so much better than its spot says makes that weigh as one report.
 BUCKET_SQUARES = 4  # The index groups this many squares each way.
 NEIGHBOURS = 10
 KERNEL_M = 3.0  # About the error of a position.
@@ -29,6 +30,7 @@ DOUBT_SIGMAS = 2.0
 SHADOWING_DB = 6.0  # With the next, how far a link drifts with distance: Gudmundson's model.
 DECORRELATION_M = 40.0
 MISSED_DOUBT_DB = 40.0  # Times the share of the reports nearby that lacked the link.
+CLOSE_DOUBT_DB = 6.0  # An estimate with no more doubt comes from within 4 m, and so hardly from beyond a wall.
 
 Index = NDArray[np.int32]
 
@@ -77,6 +79,12 @@ class Spots:
             self._settle()
             return _estimate(self._rows, self._heads, self._next, self._square_m, position_m, cell_m[0], cell_m[1])
 
+    def deaf_at(self, position_m: Floats) -> Bools:
+        """[position]: whether its own square says "not heard", by more than one report. An estimate blurs a wall."""
+        with self._lock:
+            self._settle()
+            return _deaf_at(self._rows, self._heads, self._next, self._square_m, position_m)
+
     def _settle(self) -> None:
         if not self._waiting:
             return
@@ -101,14 +109,18 @@ class Spots:
         kept, square_m = self._rows[deaf], self._square_m
         while len(kept) > max(4, self.most / 4):
             square_m *= 2
-            squares = np.floor(kept[:, X_M] / square_m) * 2**28 + np.floor(kept[:, Y_M] / square_m)
-            kept = kept[np.unique(squares, return_index=True)[1]]
+            kept = kept[np.unique(squares(kept[:, [X_M, Y_M]], square_m), return_index=True)[1]]
         return np.concatenate((self._rows[~deaf], kept))
 
     def _fill(self, rows: Floats) -> tuple[int, float]:
         """Returns for how many rows there was room, and their weight of heard links."""
         taken, self._count, links = _add(self._rows, self._heads, self._next, self._count, self._square_m, rows)
         return taken, links
+
+
+def squares(position_m: Floats, side_m: float) -> Floats:
+    """[position]: a number for the square that it lies in."""
+    return np.floor(position_m[:, 0] / side_m) * 2**28 + np.floor(position_m[:, 1] / side_m)
 
 
 def _room(spots: int) -> tuple[Floats, Index, Index]:
@@ -150,6 +162,11 @@ def _add(
 
 @inner
 def _merge(spot: Floats, new: Floats) -> None:
+    """Good news is believed sooner than bad: a cell that the map writes off is muted, and so seldom measured."""
+    if new[HEARD] > 0 and new[MISSED] == 0:
+        if spot[LOSS_DB] - new[LOSS_DB] > SURPRISE_DB:
+            spot[HEARD] = min(spot[HEARD], 1.0)
+        spot[MISSED] = min(spot[MISSED], max(spot[HEARD], 1.0))
     weight = spot[HEARD] + spot[MISSED] + new[HEARD] + new[MISSED]
     for axis in (X_M, Y_M):
         spot[axis] += (new[axis] - spot[axis]) * (new[HEARD] + new[MISSED]) / weight
@@ -198,6 +215,15 @@ def _nearest(
                     k = next_[k] - 1
         ring += 1
     return found
+
+
+@maker
+def _deaf_at(spots: Floats, heads: Index, next_: Index, square_m: float, position_m: Floats) -> Bools:
+    deaf, best = np.zeros(len(position_m), np.bool_), np.empty((NEIGHBOURS, 3))
+    for i in range(len(position_m) if len(spots) else 0):
+        if _nearest(spots, heads, next_, BUCKET_SQUARES * square_m, position_m[i, 0], position_m[i, 1], square_m, best):
+            deaf[i] = spots[int(best[0, 1]), MISSED] > spots[int(best[0, 1]), HEARD] + 1
+    return deaf
 
 
 @inner

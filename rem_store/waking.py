@@ -25,8 +25,8 @@ class Need(NamedTuple):
 NO_NEED = Need(False, 0, 0)
 
 
-def needs(report: Report, unknown: Bools, measures: Bools, cells: list[int]) -> list[Need]:
-    """For `cells` of a completed report, given the `unknown` links [ue, cell] and the UEs that measure anything."""
+def needs(report: Report, unknown: Bools, measures: Bools) -> list[Need | None]:
+    """[cell], given the `unknown` links [ue, cell] of a completed report, and the UEs that measure anything."""
     stranded = ~in_reach(report)
     traceable = measures & ~np.isnan(report.ues.position_m[:, 0])
     offset_m = report.ues.position_m[:, None] - report.cells.position_m
@@ -38,8 +38,8 @@ def needs(report: Report, unknown: Bools, measures: Bools, cells: list[int]) -> 
     taught = unknown & traceable[:, None]
     crowded = (taught & (nearest | np.isnan(distance_m))).sum(axis=0) >= CROWD_UES
     urgent = crowded | (taught & (strongest | stranded[:, None])).any(axis=0)
-    counts = unknown[~traceable].sum(axis=0), unknown[stranded].sum(axis=0)
-    return [Need(bool(urgent[cell]), int(counts[0][cell]), int(counts[1][cell])) for cell in cells]
+    columns = unknown.any(axis=0), urgent, unknown[~traceable].sum(axis=0), unknown[stranded].sum(axis=0)
+    return [Need(*need) if any_ else None for any_, *need in zip(*(each.tolist() for each in columns), strict=True)]
 
 
 class Waking:
@@ -55,19 +55,21 @@ class Waking:
         self._asks = self._pause = 0
         self._last = NO_NEED
 
-    def rest(self, muted: bool) -> None:
-        """A report in which the cell is on, or all its links are known."""
-        self._pause = max(0, self._pause - 1)
-        if muted:  # The last wake did its work, so any need from now on is a new one.
-            self._last = NO_NEED
-        else:
-            self._asks = 0
-
-    def wanted(self, need: Need) -> bool:
+    def wanted(self, need: Need | None) -> bool:
+        """`need` is None if the cell is on, or all its links are known. Asking changes nothing."""
+        if need is None:
+            return False
         last = self._last
         crowd = need.untraceable >= max(last.untraceable + CROWD_UES, 1.5 * last.untraceable)
-        if self._pause and not (need.urgent or crowd or need.stranded > last.stranded or 0 < self._asks < ASKS):
-            self._pause -= 1
-            return False
-        self._asks, self._pause, self._last = self._asks + 1, PAUSE, need
-        return True
+        return not self._pause or need.urgent or crowd or need.stranded > last.stranded or 0 < self._asks < ASKS
+
+    def count(self, muted: bool, need: Need | None) -> None:
+        """One more report."""
+        if need and self.wanted(need):
+            self._asks, self._pause, self._last = self._asks + 1, PAUSE, need
+            return
+        self._pause = max(0, self._pause - 1)
+        if not muted:
+            self._asks = 0
+        elif need is None:  # The last wake did its work, so any need from now on is a new one.
+            self._last = NO_NEED

@@ -108,10 +108,10 @@ class Controller:
             afterwards = asyncio.get_running_loop().call_soon  # Once the answer has left.
             afterwards(self._count, call, answer, known, logged)
             if call.update_map and lane is None:
-                afterwards(visit.observe)
+                afterwards(visit.observe, answer["muted_cells"])
             elif call.update_map:
                 with suppress(Busy):  # The decision is logged, so its answer must leave.
-                    await run(lane, visit.observe)
+                    await run(lane, visit.observe, answer["muted_cells"])
             answer_json = row["answer"]
         else:
             answer_json = await run(self._lanes.for_body(len(body)), stored_answer, earlier, body)

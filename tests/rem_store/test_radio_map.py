@@ -6,42 +6,13 @@ from sqlalchemy import func, select
 
 from remora.reading import read_report
 from remora.rem_store import layers, map_memory, recent
-from remora.rem_store.database import Database
 from remora.rem_store.errors import Unavailable
-from remora.rem_store.radio_map import RadioMap
 from remora.rem_store.rem import Rem
 from remora.rem_store.schema import map_chunks, map_layers
+from support.memory_map import wakes
 from support.records import PICO, request, ue
 
 NEAR_PICO = (290, 0)
-
-
-class Memory:
-    """A map with no database behind it, and a clock to set."""
-
-    def __init__(self):
-        self.now_s = 0.0
-        self.map = RadioMap(Database("sqlite:///never-opened.db"), lambda: self.now_s)
-
-    def __call__(self, *ues, network="n", **options):
-        return self.map.visit(network, read_report(request(list(ues), **options))).complete()
-
-
-@pytest.fixture
-def tell():
-    return Memory()
-
-
-def wakes(tell, ues_at, steps):
-    """The steps at which the pico is woken, in a RAN that mutes it whenever it may. `ues_at` gives all true links."""
-    woken, muted = [], True
-    for step in range(steps):
-        ues = ues_at(step)
-        for each in ues if muted else ():
-            each["path_loss_db"].pop("pico", None)
-        muted = not tell(*ues, muted=muted).wake[1]
-        woken += [] if muted else [step]
-    return woken
 
 
 def test_a_muted_cells_link_comes_from_the_map_with_a_doubt(tell):

@@ -132,7 +132,7 @@ def test_a_controller_that_starts_before_its_database_serves_and_then_logs(serve
         controller = serve(db_url)
         early = controller.decide(request("association"))
         assert (early["source"], early["logged"]) == ("model", False)
-        assert "has not been reached" in early["warnings"][0]
+        assert "has not been reached" in early["warnings"][-1]
     until(lambda: (answer := controller.decide(request("association")))["logged"] and not answer["warnings"])
     until(lambda: controller.http.get(f"/decisions/{early['decision_id']}").status_code == 200)
 
