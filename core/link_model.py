@@ -85,7 +85,7 @@ UNKNOWN = LinkRange(
     expected=TYPICAL,
     best=IDEAL,
     worst=replace(POOREST, sinr_gap_db=POOREST.sinr_gap_db + 2.0),  # A table falls short of a curve by up to a step.
-    likely=replace(POOREST, sinr_gap_db=POOREST.sinr_gap_db - 1.0),
+    likely=POOREST,
     possible=IDEAL,
     least_sinr_db=LEAST_SINR_DB,
 )

@@ -1,4 +1,4 @@
-"""Margins for a link that is not known, which never cost a UE its place.
+"""Margins for what is not known, the RAN's link or a path loss from the map, which never cost a UE its place.
 
 Floors are aimed at by the worst link that the RAN may have. Where that leaves out UEs that a better link could serve,
 as many as possible get the margin that the likely link needs, and the others what is left. Any room that remains then
@@ -14,9 +14,11 @@ import numpy as np
 
 from remora.arrays import Bools, Floats, Ints
 from remora.compiled import inner, kernel
+from remora.efficiency import within_reach
 from remora.link_model import Link
 from remora.models.association.curve import RateCurve
 from remora.models.association.floors import admit, evict, restore
+from remora.models.association.inferred import sinr_doubt_db, unmeasured_cells
 from remora.models.association.posing import pose
 from remora.models.association.power import SERVED, settle
 from remora.models.association.problem import ROUNDING, Array, Problem
@@ -24,7 +26,11 @@ from remora.models.association.search import usual_work
 from remora.radio import from_db
 from remora.report import NONE, Report
 
-HALVINGS = 7  # Ours: a partial margin is found to within 1% of the full one.
+# All ours. A share is of the likely margin, in dB.
+HALVINGS = 7  # A partial margin is found to within 1% of the full one.
+FAIR_SHARE = 0.75  # Two UEs that can both have this much get it, before either has more.
+SHARES_TRIED = (0.75, 0.5, 0.25, 0.0)  # For the UEs that cannot have it all. Each costs a search,
+FEW_LINKS = 40  # so a network with more links than this gets only the last.
 
 Solver = Callable[[Problem], tuple[Array, Floats]]  # Plans [plan, ue], best first, and their scores.
 
@@ -35,39 +41,64 @@ class Solved(NamedTuple):
     scores: Floats  # [plan]
     short_of_margin: int = 0  # How many served UEs have less than their full margin.
 
+    @property
+    def served(self) -> int:
+        return round(self.scores[0] / SERVED)
+
 
 def solve_with_caution(report: Report, curve: RateCurve, labels: Array, solve: Solver) -> Solved:
-    cautious, links = pose(report, curve, labels), curve.links
-    solved = Solved(cautious, *solve(cautious))
-    if links.known or _served(solved.scores) == len(report.ues):
-        return solved
+    """On the cells whose links are measured, unless the others meet more floors."""
+
+    def solved(problem: Problem) -> Solved:
+        return Solved(problem, *solve(problem))
+
+    unmeasured = unmeasured_cells(report)
+    if not np.count_nonzero(unmeasured):
+        return _with_margins(report, curve, labels, solved)
+    measured = _with_margins(replace(report, allowed=report.allowed & ~unmeasured), curve, labels, solved)
+    if measured.served >= np.count_nonzero(within_reach(report)):
+        return measured
+    return max(measured, _with_margins(report, curve, labels, solved), key=lambda each: each.served)
+
+
+def _with_margins(report: Report, curve: RateCurve, labels: Array, solve: Callable[[Problem], Solved]) -> Solved:
+    inferred = np.count_nonzero(report.doubt_db) and report.doubt_db[:, report.usable.any(axis=0)].any()
+    wary, links = replace(report, doubt_db=sinr_doubt_db(report)) if inferred else report, curve.links
+    cautious = solve(pose(wary, curve, labels))
+    if (links.known and not inferred) or cautious.served == len(report.ues):
+        return cautious
     bare = pose(report, _aimed_by(curve, links.possible, -math.inf), labels)
-    if _served(solved.scores) == np.count_nonzero(bare.ranked[:, 0] != NONE):
-        return solved
-    bare_plans, bare_scores = solve(bare)
-    if _served(bare_scores) <= _served(solved.scores):
-        return solved
+    if cautious.served == np.count_nonzero(bare.ranked[:, 0] != NONE):
+        return cautious
+    fullest = solve(bare)
+    if fullest.served <= cautious.served:
+        return cautious
 
     likely_curve = _aimed_by(curve, links.likely, links.least_sinr_db)
-    plans, scores = solve(pose(report, likely_curve, labels))
-    kept = plans[0]["cell"] != NONE
-    if _served(scores) < _served(bare_scores):  # The UEs left out are fitted in on their bare floors.
-        mixed = pose(report, likely_curve, labels)
-        mixed.target[~kept], mixed.ranked[~kept] = bare.target[~kept], bare.ranked[~kept]
-        plans, scores = solve(mixed)
-        most = max(_served(bare_scores), _served(scores))
-        found = zip((*plans, *bare_plans), (*scores, *bare_scores), strict=True)
-        plans = np.stack([plan for plan, score in found if round(score / SERVED) == most])
-    bare.total["ceiling"] = cautious.total["ceiling"]
-    return _widest(bare, plans, _targets(report, likely_curve), _targets(report, curve), kept)
+    likely = _targets(wary, likely_curve)
+    found = cautious if links.known else solve(pose(wary, likely_curve, labels))
+    left_out, subchannel = found.plans[0]["cell"] == NONE, fullest.plans[0]["subchannel"]
+    # They are fitted in with as much of their margin as there is room for. At last those on their subchannels yield.
+    attempts = [(left_out, share) for share in (SHARES_TRIED if likely.size <= FEW_LINKS else (0.0,))]
+    for yielding, share in (*attempts, (np.isin(subchannel, subchannel[left_out]), 0.0)):
+        if found.served < fullest.served:
+            mixed = pose(wary, likely_curve, labels)
+            mixed.target[yielding] = _between(bare.target, likely, share)[yielding]
+            mixed.ranked[yielding] = bare.ranked[yielding]
+            found = solve(mixed)
+    plans = (found if found.served >= fullest.served else fullest).plans
+    bare.total["ceiling"] = cautious.problem.total["ceiling"]
+    levels = np.array([_between(bare.target, likely, FAIR_SHARE), likely, _targets(wary, curve)])
+    return _widest(bare, plans, levels, left_out)
 
 
 def _aimed_by(curve: RateCurve, link: Link, least_sinr_db: float) -> RateCurve:
     return replace(curve, links=replace(curve.links, worst=link, least_sinr_db=least_sinr_db))
 
 
-def _served(scores: Floats) -> int:
-    return round(scores[0] / SERVED)
+def _between(low: Floats, high: Floats, share: float) -> Floats:
+    """That share of the way from one SINR to the other, in dB."""
+    return low ** (1 - share) * high**share
 
 
 def _targets(report: Report, curve: RateCurve) -> Floats:
@@ -77,22 +108,21 @@ def _targets(report: Report, curve: RateCurve) -> Floats:
     return sinr * from_db(report.doubt_db + report.rate_margin_db) * (1 + ROUNDING) / curve.shape.gap
 
 
-def _widest(bare: Problem, plans: Array, likely: Floats, full: Floats, first: Bools) -> Solved:
-    """The plan that gives the most UEs their `likely` targets, and leaves the others least short.
+def _widest(bare: Problem, plans: Array, levels: Floats, last: Bools) -> Solved:
+    """The plan whose UEs come nearest to their likely targets, with each raised as far as there is room.
 
-    Its UEs are then raised towards their `full` targets. Those marked `first` go first, the cheapest leading.
+    `levels` [level, ue, cell] are the fair, likely and full targets. The cheapest UEs go first, and `last` ones last.
     """
-    ue = np.arange(len(full))
-    widened: list[tuple[int, float, int, int, Floats]] = []
+    ue = np.arange(len(last))
+    widened: list[tuple[float, int, int, Floats]] = []
     for plan in plans:
         cell, reached = plan["cell"], np.zeros(len(ue))
-        wanted = np.array([likely[ue, cell], full[ue, cell]])
-        order = np.lexsort((wanted[0] / np.maximum(bare.gain[ue, cell], 1e-300), ~first))
+        wanted = np.ascontiguousarray(levels[:, ue, cell])
+        order = np.lexsort((wanted[1] / np.maximum(bare.gain[ue, cell], 1e-300), last))
         _widen(bare, plan, wanted, order, usual_work(bare) // len(plans), reached)
-        share = np.minimum(reached[cell != NONE] / wanted[:, cell != NONE], 1.0)
-        short = np.count_nonzero(share < 1, axis=1)
-        widened.append((short[0], -np.log(share[0]).sum().round(1), len(widened), short[1], reached))
-    _, _, best, short_of_margin, reached = min(widened)
+        _, of_likely, of_full = np.minimum(reached[cell != NONE] / wanted[:, cell != NONE], 1.0)
+        widened.append((-np.log(of_likely).sum().round(1), len(widened), np.count_nonzero(of_full < 1), reached))
+    _, best, short_of_margin, reached = min(widened)
     plan, served = plans[best], np.flatnonzero(plans[best]["cell"] != NONE)
     links = served, plan["cell"][served]
     least = bare.target[links]
@@ -118,18 +148,18 @@ def _try_target(problem: Problem, plan: Array, u: int, target: float, reached: F
 
 @kernel
 def _widen(problem: Problem, plan: Array, wanted: Floats, order: Ints, work: int, reached: Floats) -> None:
-    """Fill `reached` [ue]. UEs get each level of `wanted` [level, ue] where it fits, and then as much as does."""
+    """Fill `reached` [ue]. UEs get each level of `wanted` [level, ue] where it fits; past the first, what does fit."""
     restore(problem, plan)
     for u in order:
         reached[u] = problem.target[u, plan[u].cell]
-    for level in wanted:
+    for step, level in enumerate(wanted):
         for u in order:
             if plan[u].cell != NONE and reached[u] < level[u]:
                 _try_target(problem, plan, u, level[u], reached)
         limit = problem.total[0].work + work
         for u in order:
             too_high = level[u]
-            for _ in range(HALVINGS):
+            for _ in range(HALVINGS if step else 0):
                 if plan[u].cell != NONE and reached[u] < too_high and problem.total[0].work < limit:
                     middle = math.sqrt(reached[u] * too_high)
                     too_high = too_high if _try_target(problem, plan, u, middle, reached) else middle

@@ -12,6 +12,7 @@ from remora.models.association.caution import solve_with_caution
 from remora.models.association.curve import RateCurve
 from remora.models.association.finish import finish
 from remora.models.association.floors import restore
+from remora.models.association.inferred import unmeasured_cells, worth_measuring
 from remora.models.association.posing import subchannel_labels, to_actions
 from remora.models.association.power import SERVED, settle, spend_slack
 from remora.models.association.problem import Array, Problem
@@ -131,6 +132,10 @@ class Shortlist:
             again = solve_with_caution(covered, curve, labels, _search)
             if again.scores[0] > scores[0] - SERVED / 2 and again.short_of_margin <= short_of_margin:
                 report, (problem, plans, scores, short_of_margin) = covered, again
+        if np.count_nonzero(unmeasured := unmeasured_cells(report)):
+            on = ~to_actions(report, plans[:1], labels)[0].muted
+            if not (on & unmeasured).any():  # One round of measuring at a time.
+                report = replace(report, wake=report.wake | worth_measuring(report, curve, on, scores[0]))
         features, levels_w = np.zeros((*plans.shape, FEATURES), np.float32), np.zeros(plans.shape)
         describe(problem, plans, features, levels_w)
         return cls(report, curve, labels, problem, plans, scores, features, levels_w, short_of_margin)
