@@ -34,9 +34,10 @@ from remora.wire import read_action
 FEEDBACKS = 50
 FITTING_S = 2.0  # The controller fits in the background.
 
-# The efficiencies of the CQI tables of 3GPP TS 38.214, 5.2.2.1-3 and 5.2.2.1-4, in bit/s/Hz.
-UP_TO_256_QAM = (0.1523, 0.377, 0.877, 1.4766, 1.9141, 2.4063, 2.7305, 3.3223, 3.9023, 4.5234, 5.1152, 5.5547, 6.2266, 6.9141, 7.4063)  # fmt: skip
-LOW_RATE = (0.0586, 0.0977, 0.1523, 0.2344, 0.377, 0.6016, 0.877, 1.1758, 1.4766, 1.9141, 2.4063, 2.7305, 3.3223, 3.9023, 4.5234)  # fmt: skip
+# Rates in bit/s/Hz. The first three are the CQI tables of 3GPP TS 38.214: 5.2.2.1-2, -3 and -4.
+CQI = load_scenario("hetnet-mcs").modulation.bits_per_hz
+UP_TO_256_QAM = (*CQI[0:6:2], *CQI[6:], 6.2266, 6.9141, 7.4063)
+LOW_RATE = (0.0586, 0.0977, *CQI[:13])
 WIFI = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 4.5, 5.0)  # The coded bits a symbol of 802.11n's eight steps.
 
 

@@ -121,7 +121,7 @@ def _widest(bare: Problem, plans: Array, levels: Floats, last: Bools) -> Solved:
         order = np.lexsort((wanted[1] / np.maximum(bare.gain[ue, cell], 1e-300), last))
         _widen(bare, plan, wanted, order, usual_work(bare) // len(plans), reached)
         _, of_likely, of_full = np.minimum(reached[cell != NONE] / wanted[:, cell != NONE], 1.0)
-        widened.append((-np.log(of_likely).sum().round(1), len(widened), np.count_nonzero(of_full < 1), reached))
+        widened.append((-np.log(of_likely).sum().round(1), len(widened), int((of_full < 1).sum()), reached))
     _, best, short_of_margin, reached = min(widened)
     plan, served = plans[best], np.flatnonzero(plans[best]["cell"] != NONE)
     links = served, plan["cell"][served]
@@ -133,7 +133,7 @@ def _widest(bare: Problem, plans: Array, levels: Floats, last: Bools) -> Solved:
             break
     score = settle(bare, 0, False)
     plan = bare.ues.copy()
-    return Solved(bare, plan[None], np.array([score]), int(short_of_margin))
+    return Solved(bare, plan[None], np.array([score]), short_of_margin)
 
 
 @inner
