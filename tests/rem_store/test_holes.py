@@ -78,13 +78,13 @@ def test_a_ue_whose_floor_is_out_of_reach_is_stranded_too(tell):
 
 
 def test_a_place_is_held_longer_the_more_often_it_was_seen(tell, monkeypatch):
-    monkeypatch.setattr(places, "HOLD", 20)
+    monkeypatch.setattr(places, "HOLD", 100)
     for _ in range(3):
         tell(outdoors(), indoors(), muted=False)
 
-    held = [tell(outdoors(), muted=False).wake[1] for _ in range(80)]
+    held = [tell(outdoors(), muted=False).wake[1] for _ in range(310)]
 
-    assert all(held[:57]) and not any(held[57 + places.REVIEW_EVERY :])
+    assert all(held[:280]) and not any(held[300:])
 
 
 def test_a_macros_outage_holds_no_pico_on_once_it_is_over(tell):
@@ -96,12 +96,17 @@ def test_a_macros_outage_holds_no_pico_on_once_it_is_over(tell):
     assert held[0] and not held[-1]
 
 
-def test_a_shop_beside_a_busy_street_stays_a_place(tell):
+def test_a_shop_beside_a_busy_street_stays_a_place_and_is_found_again(rem, db_url):
+    def held(store, *ues):
+        return store.map.complete("n", read_report(request(list(ues), muted=False))).wake[1]
+
     street = [ue(i, (299 + 2 * i, 2), macro=90, pico=80) for i in range(7)]
     for step in range(60):
-        report = tell(*street, *[indoors()] * (step < 3), muted=False)
+        held(rem, *street, *[indoors()] * (step < 3))
+    rem.sync()
 
-    assert report.wake[1]
+    with Rem.open(db_url) as restarted:
+        assert held(rem, *street) and held(restarted, *street)
 
 
 def test_a_link_from_beyond_the_wall_is_not_counted_on(tell):
