@@ -18,7 +18,6 @@ from remora.service.controller import Call, Controller
 from remora.service.examples import street
 
 SIZES = ((3, 5), (6, 50), (12, 40))  # Cells and UEs: to be enumerated, shortlisted and searched.
-AT_THE_BRINK = {"id": "u", "path_loss_db": {"c0": 125.0}}  # Its floor leaves no room for an unknown link's margin.
 
 
 def rehearse(controller: Controller, task: Task) -> None:
@@ -31,7 +30,6 @@ def rehearse(controller: Controller, task: Task) -> None:
                 controller.answer(call, scratch.visit("", call.report).complete, model, Calibration("", task))
     if active:
         _rehearse_feedback(active)
-        decide(read_report(street(task, 1, 0) | {"ues": [AT_THE_BRINK]}), active)
 
 
 def _rehearse_feedback(model: Model) -> None:
