@@ -88,6 +88,7 @@ class Ranking:
     candidates: Sequence[Candidate]  # Each has passed the guard. The first is the answer, the rest go by value.
     proposed: Action  # What the policy wanted before the guard.
     guard_notes: tuple[str, ...] = ()  # What the guard changed, in words and without ids.
+    warnings: tuple[str, ...] = ()  # For the answer.
 
 
 @dataclass(frozen=True)

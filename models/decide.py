@@ -77,7 +77,7 @@ def decide(
         options=tuple(back[id(each.action)] for each in explored),
         propensity=propensity,
         guard_notes=ranking.guard_notes,
-        warnings=report.warnings,
+        warnings=report.warnings + ranking.warnings,
         link="retrained" if model.retrained else _link_source(report),
     )
 

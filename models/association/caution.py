@@ -6,7 +6,7 @@ goes towards the full margin.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ import numpy as np
 from remora.arrays import Bools, Floats, Ints
 from remora.compiled import inner, kernel
 from remora.efficiency import within_reach
-from remora.link_model import Link
 from remora.models.association.curve import RateCurve
 from remora.models.association.floors import admit, evict, restore
 from remora.models.association.inferred import sinr_doubt_db, unmeasured_cells
@@ -39,7 +38,7 @@ class Solved(NamedTuple):
     problem: Problem  # Its targets are those that the plans keep.
     plans: Array  # [plan, ue]
     scores: Floats  # [plan]
-    short_of_margin: int = 0  # How many served UEs have less than their full margin.
+    short_of_margin: int = 0  # How many served UEs have less than the likely margin.
 
     @property
     def served(self) -> int:
@@ -67,33 +66,35 @@ def _with_margins(report: Report, curve: RateCurve, labels: Array, solve: Callab
     cautious = solve(pose(wary, curve, labels))
     if (links.known and not inferred) or cautious.served == len(report.ues):
         return cautious
-    bare = pose(report, _aimed_by(curve, links.possible, -math.inf), labels)
-    if cautious.served == np.count_nonzero(bare.ranked[:, 0] != NONE):
+    bare = pose(report, curve.aimed_by(links.possible, -math.inf), labels)
+    reachable = np.count_nonzero(bare.ranked[:, 0] != NONE)
+    if cautious.served == reachable:
         return cautious
-    fullest = solve(bare)
+    likely_curve = curve.aimed_by(links.likely, links.least_sinr_db)
+    found = cautious if links.known else solve(pose(wary, likely_curve, labels))
+    fullest = found if found.served == reachable else solve(bare)
     if fullest.served <= cautious.served:
         return cautious
 
-    likely_curve = _aimed_by(curve, links.likely, links.least_sinr_db)
-    likely = _targets(wary, likely_curve)
-    found = cautious if links.known else solve(pose(wary, likely_curve, labels))
-    left_out, subchannel = found.plans[0]["cell"] == NONE, fullest.plans[0]["subchannel"]
-    # They are fitted in with as much of their margin as there is room for. At last those on their subchannels yield.
-    attempts = [(left_out, share) for share in (SHARES_TRIED if likely.size <= FEW_LINKS else (0.0,))]
-    for yielding, share in (*attempts, (np.isin(subchannel, subchannel[left_out]), 0.0)):
-        if found.served < fullest.served:
-            mixed = pose(wary, likely_curve, labels)
-            mixed.target[yielding] = _between(bare.target, likely, share)[yielding]
-            mixed.ranked[yielding] = bare.ranked[yielding]
-            found = solve(mixed)
+    likely, left_out = _targets(wary, likely_curve), found.plans[0]["cell"] == NONE
+    for yielding, share in _concessions(left_out, fullest.plans[0]["subchannel"], likely.size):
+        if found.served >= fullest.served:
+            break
+        mixed = pose(wary, likely_curve, labels)
+        mixed.target[yielding] = _between(bare.target, likely, share)[yielding]
+        mixed.ranked[yielding] = bare.ranked[yielding]
+        found = solve(mixed)
     plans = (found if found.served >= fullest.served else fullest).plans
     bare.total["ceiling"] = cautious.problem.total["ceiling"]
     levels = np.array([_between(bare.target, likely, FAIR_SHARE), likely, _targets(wary, curve)])
     return _widest(bare, plans, levels, left_out)
 
 
-def _aimed_by(curve: RateCurve, link: Link, least_sinr_db: float) -> RateCurve:
-    return replace(curve, links=replace(curve.links, worst=link, least_sinr_db=least_sinr_db))
+def _concessions(left_out: Bools, subchannel: Ints, links: int) -> Iterator[tuple[Bools, float]]:
+    """UEs that yield, and the share of its margin that each keeps: those left out, and at last their neighbours too."""
+    for share in SHARES_TRIED if links <= FEW_LINKS else (0.0,):
+        yield left_out, share
+    yield np.isin(subchannel, subchannel[left_out]), 0.0
 
 
 def _between(low: Floats, high: Floats, share: float) -> Floats:
@@ -103,8 +104,7 @@ def _between(low: Floats, high: Floats, share: float) -> Floats:
 
 def _targets(report: Report, curve: RateCurve) -> Floats:
     """[ue, cell]: each floor with its margins, as in `Problem.target` but even where it is out of reach."""
-    widths_hz, width_of = np.unique(report.subchannel_hz, return_inverse=True)
-    sinr = curve.sinr_for(report.ues.min_rate_bps[:, None] / widths_hz)[:, width_of]
+    sinr = curve.sinr_for(report.ues.min_rate_bps[:, None] / report.subchannel_hz)
     return sinr * from_db(report.doubt_db + report.rate_margin_db) * (1 + ROUNDING) / curve.shape.gap
 
 
@@ -120,8 +120,8 @@ def _widest(bare: Problem, plans: Array, levels: Floats, last: Bools) -> Solved:
         wanted = np.ascontiguousarray(levels[:, ue, cell])
         order = np.lexsort((wanted[1] / np.maximum(bare.gain[ue, cell], 1e-300), last))
         _widen(bare, plan, wanted, order, usual_work(bare) // len(plans), reached)
-        _, of_likely, of_full = np.minimum(reached[cell != NONE] / wanted[:, cell != NONE], 1.0)
-        widened.append((-np.log(of_likely).sum().round(1), len(widened), int((of_full < 1).sum()), reached))
+        share = np.minimum(reached[cell != NONE] / wanted[1, cell != NONE], 1.0)
+        widened.append((-np.log(share).sum().round(1), len(widened), int((share < 1).sum()), reached))
     _, best, short_of_margin, reached = min(widened)
     plan, served = plans[best], np.flatnonzero(plans[best]["cell"] != NONE)
     links = served, plan["cell"][served]

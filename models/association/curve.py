@@ -1,15 +1,15 @@
 """What a RAN delivers at each SINR: a smooth link, or a rising staircase learnt from its measurements."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from remora.arrays import Bools, Floats
-from remora.compiled import kernel
-from remora.link_model import IDEAL, MOST_NATS, LinkRange
+from remora.compiled import inner, maker
+from remora.link_model import IDEAL, MOST_NATS, Link, LinkRange
 from remora.radio import from_db, spectral_efficiency
 from remora.report import Report
 
@@ -36,7 +36,7 @@ class Shape(NamedTuple):
     saturation: float  # and no rate is counted above this.
 
 
-@kernel
+@inner
 def sure_sinr(sure_steps: Floats, worst: WorstLink, efficiency: float) -> float:
     """`RateCurve.sinr_for`, for kernels."""
     if not len(sure_steps):
@@ -47,6 +47,14 @@ def sure_sinr(sure_steps: Floats, worst: WorstLink, efficiency: float) -> float:
         if sure_steps[step, 1] >= efficiency * (1 - 1e-9):
             return sure_steps[step, 0]
     return UNREACHABLE
+
+
+@maker
+def _sure_sinrs(sure_steps: Floats, worst: WorstLink, efficiency: Floats) -> Floats:
+    sinr = np.zeros(len(efficiency))
+    for i in range(len(sinr)):
+        sinr[i] = sure_sinr(sure_steps, worst, efficiency[i])
+    return sinr
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,11 @@ class RateCurve:
 
     def sinr_for(self, efficiency: Floats) -> Floats:
         """The least SINR that is sure to give this many bit/s/Hz; beyond any power where none is."""
-        return np.vectorize(lambda each: sure_sinr(self.sure_steps, self.worst, each), otypes=[float])(efficiency)
+        return _sure_sinrs(self.posed[1], self.worst, efficiency.ravel()).reshape(efficiency.shape)
+
+    def aimed_by(self, link: Link, least_sinr_db: float) -> "RateCurve":
+        """With floors aimed at by this link in place of the worst. Learnt steps stay as they are."""
+        return self if len(self.steps) else _smooth_curve(replace(self.links, worst=link, least_sinr_db=least_sinr_db))
 
     @cached_property
     def worst(self) -> WorstLink:

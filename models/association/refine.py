@@ -24,6 +24,7 @@ FEATURES = 12
 ROUNDS = 30  # Ours: of the power solver; fewer where that would visit more than `MOST_PAIRS` pairs of UEs.
 MOST_PAIRS = 400_000
 SECOND_STARTS = 3  # Ours: how many plans are solved again from the actor's powers.
+SHORT_OF_MARGIN = "may miss their floors: there is no room for the margin that an uncertain link or path loss needs"
 
 
 @inner
@@ -121,7 +122,7 @@ class Shortlist:
     scores: Floats  # [plan]
     features: Array  # [plan, ue, feature]
     levels_w: Floats  # [plan, ue], 0 for a UE that is not served.
-    short_of_margin: int  # How many UEs have less than the margin that an unknown link calls for.
+    short_of_margin: int  # As in `Solved`.
 
     @classmethod
     def of(cls, report: Report, curve: RateCurve) -> "Shortlist":
@@ -164,10 +165,11 @@ class Shortlist:
             notes.append("with exact powers, another association was better than the first choice")
         elif moved:
             notes.append(f"changed the power of {moved} UEs, to fit a backhaul or the measured rate curve")
-        if self.short_of_margin:
-            notes.append(f"{self.short_of_margin} UEs have less than the full margin for a link that is not stated")
         candidates = [Candidate(actions[p], worth[p]) for p in (best, *others)]
-        return Ranking(candidates, Action(first.muted, first.serving, first.subchannel, wanted_w), tuple(notes))
+        warnings = (f"{self.short_of_margin} of the UEs {SHORT_OF_MARGIN}",) if self.short_of_margin else ()
+        return Ranking(
+            candidates, Action(first.muted, first.serving, first.subchannel, wanted_w), tuple(notes), warnings
+        )
 
 
 @maker

@@ -13,6 +13,7 @@ from remora.models.association import calibration, reference
 from remora.models.association.baselines import fallback
 from remora.models.association.promises import breaches
 from remora.models.catalog import shipped
+from remora.models.decide import decide
 from remora.radio import from_db
 from remora.simulator.ofdma import bits_per_hz
 from remora.simulator.own_rules import baseline, floors_met
@@ -87,6 +88,16 @@ def test_caution_drops_no_ue_that_the_ideal_link_serves(policy):
         action = policy(unknown)
         assert breaches(unknown, action) == []
         assert action.assigned.sum() >= policy(ideal).assigned.sum()
+
+
+def test_the_answer_warns_of_a_ue_that_is_served_without_its_margin():
+    def warnings(loss_db):
+        decision = decide(replace(network({"a": {}}, [{"a": loss_db}]), link=None), shipped("pdqn"))
+        assert decision.action.assigned.all()
+        return decision.warnings
+
+    assert warnings(140) == ()
+    assert warnings(153)[0].startswith("1 of the UEs may miss their floors")
 
 
 def test_the_promises_hold_on_any_network_with_a_stated_or_a_fitted_link(fitted):
