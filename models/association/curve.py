@@ -119,7 +119,7 @@ class RateCurve:
         sinr, efficiency = sinr[order], efficiency[order]
         mean = isotonic_regression(efficiency).x
         starts = np.unique(np.searchsorted(mean, _levels(mean)))
-        steps = np.column_stack([sinr[starts] * CLEARANCE, mean[starts]])
+        steps = np.column_stack([sinr[starts], mean[starts]])  # Many UEs were aimed at the very SINR of a floor.
         sure = np.array([(_threshold(sinr, efficiency < rate) * CLEARANCE, rate) for rate in _levels(efficiency)])
         sure_steps = np.maximum.accumulate(sure[np.isfinite(sure[:, 0])])
         flat = sinr[-1] > steps[-1, 0] * from_db(PLATEAU_DB)

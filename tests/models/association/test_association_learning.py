@@ -126,3 +126,8 @@ def test_a_network_that_gives_nan_raises(head):
     broken = type(shipped("pdqn"))(shipped("pdqn").tensors | {f"{head}.bias": np.full(1, np.nan)})
     with pytest.raises(FloatingPointError):
         broken.rank(drops("test", 1)[0])
+
+
+def test_a_learnt_curve_predicts_the_ues_that_were_aimed_at_its_lowest_step():
+    sinr, rate = np.repeat([2.5, 10.0, 100.0], 40), np.repeat([1.2, 2.4, 5.5], 40)
+    assert RateCurve.fit(sinr, rate).efficiency(sinr * (1 - 1e-12)) == pytest.approx(rate)
