@@ -32,25 +32,32 @@ def remora(db_url, *arguments):
     return json.loads(result.stdout) if "--json" in arguments else result.stdout
 
 
+class Pessimist(Client):
+    """States a poorer link than its RAN has, which leaves retraining something to learn."""
+
+    def decide(self, request):
+        return super().decide(request | {"radio": request["radio"] | {"link": {"efficiency": 0.55}}})
+
+
 def test_a_serving_controller_learns_a_modulation_table_and_can_be_rolled_back(tmp_path):
     db_url, scenario = f"sqlite:///{tmp_path / 'rem.db'}", load_scenario("hetnet-mcs")
     where = "--network", "lab", "--task", "association"
-    with ForkedController(db_url, "--explore", "0.5") as controller, Client(controller.url) as client:
+    with ForkedController(db_url, "--explore", "0.5", "--seed", "0") as controller, Pessimist(controller.url) as client:
 
         def serving():
             return client.decide(scenario.drop(0, "test").request(network="lab")).model.version
 
-        def floors_met():
-            return ran.run(scenario, client, 40, network="lab", mode="drops", split="test")["floors_met"]
+        def bits_per_joule():
+            return ran.run(scenario, client, 40, network="lab", mode="drops", split="test")["reward"]
 
-        shipped, met_before = serving(), floors_met()
-        ran.run(scenario, client, 230, network="lab", mode="drops")
+        shipped, before = serving(), bits_per_joule()
+        ran.run(scenario, client, 600, network="lab", mode="drops")
         trained = remora(db_url, "train", *where, "--json")
         version = trained["model"]["version"]
         assert (trained["verdict"], trained["model"]["parent"]) == ("promoted", shipped)
         assert trained["left_out"]["no_feedback"] == 1
         until(lambda: serving() == version)
-        assert floors_met() > met_before
+        assert bits_per_joule() > 1.03 * before
 
         listed = remora(db_url, "models", "list", *where, "--json")
         assert [each["version"] for each in listed if each["active_in"] == ["lab"]] == [version]
