@@ -2,7 +2,7 @@
 
 Floors are aimed at by the worst link that the RAN may have. Where that leaves out UEs that a better link could serve,
 as many as possible get the margin that the likely link needs, and the others what is left. Any room that remains then
-goes towards the full margin.
+goes towards the full margin, which also holds back the doubt of inferred interferers.
 """
 
 import math
@@ -54,10 +54,15 @@ def solve_with_caution(report: Report, curve: RateCurve, labels: Array, solve: S
     unmeasured = unmeasured_cells(report)
     if not np.count_nonzero(unmeasured):
         return _with_margins(report, curve, labels, solved)
-    measured = _with_margins(replace(report, allowed=report.allowed & ~unmeasured), curve, labels, solved)
-    if measured.served >= np.count_nonzero(within_reach(report)):
-        return measured
-    return max(measured, _with_margins(report, curve, labels, solved), key=lambda each: each.served)
+    reachable = np.count_nonzero(within_reach(report))
+    best = _with_margins(replace(report, allowed=report.allowed & ~unmeasured), curve, labels, solved)
+    left_out, fixed = best.plans[0]["cell"] == NONE, report.ues.subchannel
+    exposed = left_out | np.isin(fixed, fixed[left_out & (fixed != NONE)])
+    for barred in (unmeasured & ~exposed[:, None], np.False_):  # At first, only on the subchannels of those left out.
+        if best.served < reachable:
+            other = _with_margins(replace(report, allowed=report.allowed & ~barred), curve, labels, solved)
+            best = other if other.served > best.served else best
+    return best
 
 
 def _with_margins(report: Report, curve: RateCurve, labels: Array, solve: Callable[[Problem], Solved]) -> Solved:
@@ -71,16 +76,16 @@ def _with_margins(report: Report, curve: RateCurve, labels: Array, solve: Callab
     if cautious.served == reachable:
         return cautious
     likely_curve = curve.aimed_by(links.likely, links.least_sinr_db)
-    found = cautious if links.known else solve(pose(wary, likely_curve, labels))
-    fullest = found if found.served == reachable else solve(bare)
+    found = solve(pose(report, likely_curve, labels))
+    fullest = found if found.served == reachable or links.known else solve(bare)
     if fullest.served <= cautious.served:
         return cautious
 
-    likely, left_out = _targets(wary, likely_curve), found.plans[0]["cell"] == NONE
+    likely, left_out = _targets(report, likely_curve), found.plans[0]["cell"] == NONE
     for yielding, share in _concessions(left_out, fullest.plans[0]["subchannel"], likely.size):
         if found.served >= fullest.served:
             break
-        mixed = pose(wary, likely_curve, labels)
+        mixed = pose(report, likely_curve, labels)
         mixed.target[yielding] = _between(bare.target, likely, share)[yielding]
         mixed.ranked[yielding] = bare.ranked[yielding]
         found = solve(mixed)

@@ -24,7 +24,7 @@ FEATURES = 12
 ROUNDS = 30  # Ours: of the power solver; fewer where that would visit more than `MOST_PAIRS` pairs of UEs.
 MOST_PAIRS = 400_000
 SECOND_STARTS = 3  # Ours: how many plans are solved again from the actor's powers.
-SHORT_OF_MARGIN = "may miss their floors: there is no room for the margin that an uncertain link or path loss needs"
+SHORT_OF_MARGIN = "may miss their floors: there is no room for the margin that a link which is not stated needs"
 
 
 @inner

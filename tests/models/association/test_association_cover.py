@@ -76,7 +76,7 @@ def test_a_cell_that_promises_little_is_not_woken():
 def test_an_unmeasured_cell_serves_at_once_only_to_meet_more_floors(policy):
     ues = [{"a": 100, "b": 90, "subchannel": 0}, {"a": 120, "b": 90, "subchannel": 1}]
     assert policy(with_b_from_the_map(ues)).serving.tolist() == [0, 0]
-    assert policy(with_b_from_the_map([*ues, {"a": 190, "b": 90}])).serving[2] == 1
+    assert policy(with_b_from_the_map([*ues, {"a": 190, "b": 90}])).serving.tolist() == [0, 0, 1]
 
 
 def test_the_doubt_of_an_interferer_is_held_back_from_a_floor():
