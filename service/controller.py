@@ -125,14 +125,15 @@ class Controller:
         if known.fit and not report.link:
             report = replace(report, link_fit=known.fit)
         choose = partial(decide, model=model, explore=self.settings.explore, rng=self._rng)
-        if harm := harm_warning(known):
-            report, choose = replace(report, wake=np.ones_like(report.wake)), partial(fallback, cause=harm)
+        if harm := harm_warning(known):  # A stated link may be its cause.
+            report = replace(report, wake=np.ones_like(report.wake), link=None, link_fit=known.fit)
+            choose = partial(fallback, cause=harm)
         seen, decision, breaches = self.policies.decide(report, choose, model)
         if model and decision.model_error:
             self._note_error(call, model, decision)
         answer = {"decision_id": new_decision_id(), **write_decision(seen, decision), "logged": True}
         answer["warnings"] += [*call.warnings, *breaches]
-        if report.link and (contradiction := link_warning(known)):
+        if call.report.link and (contradiction := link_warning(known)):
             answer["warnings"].append(contradiction)
         if not self.policies.loaded:
             answer["warnings"].append("the database has not been reached yet: no policy or promoted model is known")

@@ -133,6 +133,13 @@ def test_measurements_that_stay_far_from_a_stated_link_bring_the_safe_baseline(c
     assert ran.shown(controller)["safe_baseline"] == "far_from_prediction"
 
 
+def test_the_safe_baseline_meets_the_floors_that_a_false_stated_link_misses(controller, network):
+    ran = Ran(network, "association", {"efficiency": 1})
+    until(lambda: ran.step(controller)[0]["source"] == "fallback", pause_s=0)
+    assert ran.shown(controller)["safe_baseline"] == "under_floor"
+    until(lambda: ran.step(controller)[0]["source"] == "model", pause_s=0)
+
+
 @pytest.mark.parametrize("task", SCENARIOS)
 @pytest.mark.parametrize(("unit", "unit_bps"), [("bytes/s", 8), ("kbit/s", 1e3), ("Mbit/s", 1e6)])
 def test_a_wrong_unit_is_named_at_once_and_teaches_nothing(controller, network, task, unit, unit_bps):
