@@ -57,7 +57,7 @@ def test_the_image_is_built_once_by_a_service_that_all_others_wait_for_and_is_ne
     assert all(builder in awaited(name) and SERVICES[name]["pull_policy"] == "never" for name in ours)
 
 
-def test_the_services_close_both_loops_behind_a_token_and_promote_a_model(tmp_path):
+def test_the_services_close_both_loops_behind_a_token_and_retrain(tmp_path):
     with Deployment(tmp_path) as compose:
         assert [compose.start("secrets").wait() for _ in range(2)] == [0, 0]
         (link,) = set(re.findall(r"http\S+", (tmp_path / "secrets.log").read_text()))  # The same on each start.
@@ -86,5 +86,5 @@ def test_the_services_close_both_loops_behind_a_token_and_promote_a_model(tmp_pa
             ]
 
         assert sorted(overview["totals"]["rewards"] for overview in overviews()) == [5, 400]
-        until(lambda: any(overview["active"] for overview in overviews()), patience_s=240, pause_s=1)
+        until(lambda: any(overview["models"] for overview in overviews()), patience_s=240, pause_s=1)
         assert [job.poll() for job in jobs] == [None, None]
