@@ -20,7 +20,8 @@ class Harm(StrEnum):
 
 CAUSES = {
     Harm.disconnected: "the feedback keeps showing UEs that lost their connection",
-    Harm.under_floor: "the feedback keeps showing UEs under their rate floors",
+    Harm.under_floor: "the feedback keeps showing UEs under their rate floors (check `radio.link`, and give "
+    "`rate_margin_db` if the reported links are noisy)",
     Harm.far_from_prediction: "the measured throughputs stay far from the predicted ones",
     Harm.wrong_unit: "the feedback keeps coming in what looks like a wrong unit",
 }

@@ -12,7 +12,7 @@ from remora.report import Report
 # All are ours.
 OUTAGE_SHARE = 0.25  # Of the UEs. With all cells on, fewer that drop out are the radio's own losses.
 SHORT_OF_FLOOR, SHORT_SHARE = 0.9, 0.1  # A UE is short below the first; more than the second of them is harm.
-FAR = 2.0  # The factor between the measured and the predicted throughput of the median UE.
+FAR_BELOW, FAR_ABOVE = 0.5, 4.0  # The median UE's measured throughput over its predicted one. More is seldom harm.
 
 
 def harm(report: Report, outcome: Outcome, predicted_bps: Floats) -> Harm | None:
@@ -29,7 +29,7 @@ def harm(report: Report, outcome: Outcome, predicted_bps: Floats) -> Harm | None
     short = (measured < SHORT_OF_FLOOR * floor) & (SHORT_OF_FLOOR * floor <= predicted)
     if report.task == "association" and short.sum() > SHORT_SHARE * told.sum():
         return Harm.under_floor
-    far = (measured * FAR < predicted) | (measured > FAR * predicted)
+    far = (measured < FAR_BELOW * predicted) | (measured > FAR_ABOVE * predicted)
     return Harm.far_from_prediction if 2 * far.sum() > told.sum() else None
 
 

@@ -45,6 +45,8 @@ def _band_and_sinr(report: Report, action: Action) -> tuple[Floats, Floats]:
 def _wrong_throughput(report: Report, outcome: Outcome) -> str | None:
     action, throughput_bps = outcome.action, outcome.measurement.throughput_bps
     carried = action.assigned & (throughput_bps > 0) & report.heard[np.arange(len(report.ues)), action.serving]
+    if action.power_w is not None:
+        carried &= action.power_w > 0
     if not carried.any():
         return None
     band_hz, linear_sinr = (each[carried] for each in _band_and_sinr(report, action))

@@ -38,6 +38,7 @@ LEARNT_AFTER = 100  # Feedbacks. Until then each counts at once; from then on th
 WAITING_WHILE_LEARNING, WAITING_ONCE_LEARNT = 128, 16
 MAX_SAMPLES, SAMPLES_A_FEEDBACK = 2_048, 64
 BIAS_MEMORY, CONTRADICTION = 10, 1.25  # In feedbacks; and the factor between measured and predicted throughput.
+OUTDATE_THE_FIT = Harm.far_from_prediction, Harm.under_floor  # The RAN may have changed, so it starts again.
 
 
 class Calibrator:
@@ -107,9 +108,11 @@ class Calibrator:
             harms += [found] if found else []
             if trusted and len(rows := fitter.samples(decision.report, decision.outcome)):
                 fresh.append(_thinned(rows, decision.seq))
+        if now.breaker.open_for in OUTDATE_THE_FIT and not before.breaker.open_for:
+            now, fresh = replace(now, feedbacks=0, fit=None), fresh[-1:]
         samples = None
         if fresh:
-            older, feedbacks = store.samples(*slot), now.feedbacks + len(fresh)
+            older, feedbacks = store.samples(*slot) if now.feedbacks else None, now.feedbacks + len(fresh)
             samples = np.concatenate(fresh if older is None else [older, *fresh])[-MAX_SAMPLES:]
             now = replace(now, feedbacks=feedbacks, fit=fitter.fit(samples, feedbacks) or now.fit)
         if (stored := store.put(now, samples)) is None:

@@ -108,7 +108,7 @@ class Keeper:
             calibrator.urgent.wait(POLL_S)
             started_s = time.thread_time()
             self._attempt("calibration", calibrator.learn)
-            self._stopping.wait(REST_FOR_WORK * (time.thread_time() - started_s))
+            self._stopping.wait(min(REST_FOR_WORK * (time.thread_time() - started_s), POLL_S))
 
     def _attempt(self, chore: str, work: Callable[[], None]) -> None:
         """Logs a trouble when it begins and when it ends. Only a database that was unusable from the first is fatal."""

@@ -133,6 +133,16 @@ def test_measurements_that_stay_far_from_a_stated_link_bring_the_safe_baseline(c
     assert ran.shown(controller)["safe_baseline"] == "far_from_prediction"
 
 
+@pytest.mark.parametrize("task", SCENARIOS)
+def test_a_fit_that_the_ran_has_left_far_behind_starts_again(controller, network, task):
+    ran = Ran(network, task)
+    ran.teach(controller, 40, garble=scaled(2))
+    ran.teach(controller, 11, garble=scaled(0.7))
+    until(lambda: ran.step(controller, scaled(0.7)) and ran.shown(controller)["feedbacks"] < 40, pause_s=0)
+    until(lambda: ran.step(controller, scaled(0.7))[0]["source"] == "model", pause_s=0)
+    assert ran.shown(controller)["error"] < 0.3
+
+
 def test_the_safe_baseline_meets_the_floors_that_a_false_stated_link_misses(controller, network):
     ran = Ran(network, "association", {"efficiency": 1})
     until(lambda: ran.step(controller)[0]["source"] == "fallback", pause_s=0)
