@@ -77,17 +77,20 @@ def retrained(folder: Path, case: str, task: str, *ran: str) -> tuple[Path, Run]
     return db, run
 
 
-def served(db: Path, requests: Sequence[Mapping[str, Any]]) -> dict[str, list[Choice]]:
-    """The answers of the shipped model, with the link that the log has shown, and of the one that is now active."""
+def served(db: Path, run: Run, requests: Sequence[Mapping[str, Any]]) -> dict[str, list[Choice]]:
+    """The answers of the shipped model, with the link that the log has shown, and of the run's candidate."""
     with serving(db) as url, Client(url) as client:
 
-        def ask(request: Mapping[str, Any], model: str | None) -> Choice:
+        def ask(request: Mapping[str, Any], model: str) -> Choice:
             answer = client.decide({**request, "network": NETWORK, "model": model, "update_map": False})
             assert answer.source == "model", answer.warnings
             predicted_bps = answer.predicted.get("edge_throughput_bps", np.nan)
             return Choice(read_action(read_report(request), answer), predicted_bps)
 
-        models = {"Shipped model, with the fitted link": DEFAULT_MODEL[requests[0]["task"]], "After retraining": None}
+        models = {
+            "Shipped model, with the fitted link": DEFAULT_MODEL[requests[0]["task"]],
+            "Retrained": run.result["model"]["version"],
+        }
         return {label: [ask(request, model) for request in requests] for label, model in models.items()}
 
 
@@ -112,7 +115,7 @@ def muting(folder: Path, ran: str, logged: Iterator[Measure], *command: str) -> 
     db, run = retrained(folder, ran, "muting", *command)
     make = drop_maker(ran, folder)
     drops = [make(Series.PUBLISHED, number) for number in range(TEST_DROPS)]
-    scores = compare(drops, served(db, [drop.request for drop in drops]))
+    scores = compare(drops, served(db, run, [drop.request for drop in drops]))
     print(table(scores), flush=True)
     if estimate := run.result["reward_change"]:
         told, rows_used = "{mean:+.1%} ({low:+.1%} to {high:+.1%})".format(**estimate), run.result["reward_rows"]
@@ -143,10 +146,10 @@ def brute_force(name: str) -> list[Action]:
 
 def association(folder: Path, best: list[Action]) -> None:
     name = SCENARIOS["association"]
-    db, _ = retrained(folder, "association", "association", "simulate", name, "--mode", "drops")
+    db, run = retrained(folder, "association", "association", "simulate", name, "--mode", "drops")
     drops = [load_scenario(name).drop(seed, "test") for seed in range(TEST_DROPS)]
     policies = {"Strongest cell": [baseline(drop) for drop in drops]}
-    for label, choices in served(db, [drop.request() for drop in drops]).items():
+    for label, choices in served(db, run, [drop.request() for drop in drops]).items():
         policies[label] = [choice.action for choice in choices]
     policies["Brute force on the table"] = best
     sums = {}
@@ -168,7 +171,7 @@ def nothing() -> None:
     rng = np.random.default_rng(0)
     feeds: dict[str, tuple[int, Callable[[Floats], Floats]]] = {
         "True": (50, lambda bps: bps),
-        "Random": (NOISY_DECISIONS, lambda bps: rng.lognormal(14, 1, len(bps))),
+        "Random": (NOISY_DECISIONS, lambda bps: bps.mean() * rng.lognormal(0, 0.5, len(bps))),
         "Shuffled among the UEs": (NOISY_DECISIONS, rng.permutation),
     }
     rows = []
