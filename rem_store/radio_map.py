@@ -12,7 +12,7 @@ from remora.arrays import Floats
 from remora.coverage import max_loss_db
 from remora.rem_store.database import Database
 from remora.rem_store.layers import LayerId, layer_ids
-from remora.rem_store.map_memory import Layer, MapMemory
+from remora.rem_store.map_memory import MAX_LAYERS, Layer, MapMemory
 from remora.rem_store.places import Places, Transmitter
 from remora.rem_store.recent import Recent, Seen
 from remora.rem_store.spots import HEARD
@@ -21,7 +21,6 @@ from remora.rem_store.watch import Watch, note_answer, with_presumed_state
 from remora.report import Report
 
 LINKS_WAITING = 200_000  # Of one network, before a request has to merge them itself.
-MAX_LAYOUTS = 256  # Whose places are held in memory. The others' are found again in the layers.
 
 Layout = frozenset[tuple[LayerId, float, bool]]  # Each cell as a `Transmitter`.
 
@@ -74,7 +73,7 @@ class RadioMap:
         places, spots = Places(map(Transmitter._make, layout)), {layer.id: layer.spots for layer in layers}
         places.read({id_: each.rows() for id_, each in spots.items()}, spots)
         with self._lock:
-            if len(self._places) >= MAX_LAYOUTS:
+            while sum(map(len, self._places)) + len(layout) > MAX_LAYERS:  # Places last about as long as their layers.
                 self._places.popitem(last=False)
             return self._places.setdefault(layout, places)
 
