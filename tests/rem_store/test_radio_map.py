@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import func, select
 
 from remora.reading import read_report
-from remora.rem_store import layers, map_memory, recent
+from remora.rem_store import layers, map_memory, radio_map, recent
 from remora.rem_store.errors import Unavailable
 from remora.rem_store.rem import Rem
 from remora.rem_store.schema import map_chunks, map_layers
@@ -172,6 +172,7 @@ def test_no_ues_wake_nothing(tell):
 
 def test_memory_is_flat_under_ever_new_ids_layouts_and_networks(tell, monkeypatch):
     monkeypatch.setattr(map_memory, "MAX_LAYERS", 20)
+    monkeypatch.setattr(radio_map, "MAX_LAYERS", 20)
     monkeypatch.setattr(recent, "MAX_BYTES", 50_000)
 
     def traced_after(steps):
