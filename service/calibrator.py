@@ -35,7 +35,8 @@ from remora.service.roster import Roster, Slot
 FRESH_S = 1.0  # After this long, a copy is read again before it is used.
 MAX_COPIES, MAX_WAITING_SLOTS = 1_024, 64
 LEARNT_AFTER = 100  # Feedbacks. Until then each counts at once; from then on the latest few of each round do.
-WAITING_WHILE_LEARNING, WAITING_ONCE_LEARNT = 128, 16
+LATELY = 3  # Feedbacks. Harm among them makes the next count at once too.
+WAITING_WHILE_LEARNING, WAITING_ONCE_LEARNT = 128, 8
 MAX_SAMPLES, SAMPLES_A_FEEDBACK = 2_048, 64
 BIAS_MEMORY, CONTRADICTION = 10, 1.25  # In feedbacks; and the factor between measured and predicted throughput.
 OUTDATE_THE_FIT = Harm.far_from_prediction, Harm.under_floor  # The RAN may have changed, so it starts again.
@@ -76,7 +77,8 @@ class Calibrator:
     def note(self, slot: Slot, decision_id: str, alarming: bool) -> None:
         """A decision has got its feedback."""
         known = self.copy(slot)
-        urgent = alarming or known.feedbacks < LEARNT_AFTER or known.breaker.open_for is not None
+        troubled = known.breaker.open_for is not None or any(known.breaker.latest[-LATELY:])
+        urgent = alarming or troubled or known.feedbacks < LEARNT_AFTER
         with self._lock:
             if slot in self._waiting or len(self._waiting) < MAX_WAITING_SLOTS:
                 waiting = self._waiting.setdefault(slot, deque())

@@ -20,6 +20,7 @@ SYNC_S = 2.0  # Ours: storing the map and syncing SQLite each hold up a commit o
 LAYERS_A_SYNC = MAX_CELLS  # Ours: so that storing very many small maps does not slow the decisions.
 FIRST_POLL_S = 2.0  # Ours: a database that hangs at start delays readiness by no more.
 OPEN_CONNECTIONS = 6
+CALM_ROUND_S = 5.0  # Ours: a round of learning slows the decisions beside it, and these must stay under one in 100.
 REST_FOR_WORK = 4  # Ours: after a round of learning, so many times its CPU time is left to the decisions.
 
 
@@ -105,7 +106,7 @@ class Keeper:
         calibrator = self._controller.calibrator
         self._warm.wait()
         while not self._stopping.is_set():
-            calibrator.urgent.wait(POLL_S)
+            calibrator.urgent.wait(CALM_ROUND_S)
             started_s = time.thread_time()
             self._attempt("calibration", calibrator.learn)
             self._stopping.wait(min(REST_FOR_WORK * (time.thread_time() - started_s), POLL_S))
