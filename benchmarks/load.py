@@ -23,6 +23,7 @@ class Connection:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._parser = httptools.HttpResponseParser(self)
         self.answer, self._whole = b"", False
+        self.call("/ric/v1/health/ready")  # A connection that has never spoken is soon closed.
 
     def on_body(self, part: bytes) -> None:
         self.answer += part

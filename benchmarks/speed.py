@@ -29,6 +29,7 @@ from remora.client import Client
 from remora.limits import MAX_CELLS, MAX_UES
 from remora.rem_store.rem import Rem
 from remora.rem_store.schema import tallies
+from remora.service.calibrator import LEARNT_AFTER
 from remora.simulator.scenario import Scenario, load_scenario
 
 HERE = Path(__file__).parent
@@ -77,6 +78,7 @@ def latency(folder: Path) -> str:
     with Controller(sqlite(folder, "ours"), patient=False) as ours, usual_stack(sqlite(folder, "usual")) as usual:
         for name, bodies in papers().items():
             calls = [decider(usual, bodies), decider(ours.port, bodies), decider(ours.port, bodies, feedback=True)]
+            in_turns(calls[2:], rounds=0, each=2 * LEARNT_AFTER)
             theirs_ms, ours_ms, fed_ms = in_turns(calls, rounds=60, each=40)
             times_ms = median(theirs_ms), median(ours_ms), np.percentile(fed_ms, 99)
             cold_ms = [median(each) for each in in_turns(calls[:2], rounds=500, each=1)]
@@ -116,6 +118,7 @@ def size(folder: Path) -> str:
         for name, cells, ues in cases:
             drops = 5 if ues == MAX_UES else 20
             large = decider(ours.port, Bodies(resized(name, cells, ues), drops))
+            in_turns([large], rounds=0, each=drops)  # A layout's stored map is read at its second report.
             (times_ms,) = in_turns([large], rounds=1, each=drops)
             beside = ["", ""]
             if ues == MAX_UES:
