@@ -37,12 +37,12 @@ class RadioMap:
         """For a report as it was read, never a completed one."""
         return Visit(self, self._memory.get(layer_ids(network, report.cells), report.path_loss_db.size), report)
 
-    def complete(self, network: str, report: Report) -> Report:
+    def complete(self, network: str, report: Report, observe: bool = True) -> Report:
         """A whole visit, for callers that can wait for the database."""
         visit = self.visit(network, report)
         if visit.needs_load:
             visit.load()
-        return visit.complete()
+        return visit.complete() if observe else visit.filled()
 
     def sync(self, most_layers: int | None = None) -> None:
         """Store what was observed here, and pick up what other replicas and imports stored."""

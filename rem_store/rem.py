@@ -50,10 +50,7 @@ class Rem:
 
     def completed(self, network: str, report: Report, update_map: bool = False) -> Report:
         """The report as a controller would see it: with the map's links, and the network's fitted link."""
-        visit = self.map.visit(network, report)
-        if visit.needs_load:
-            visit.load()
-        filled = visit.complete() if update_map else visit.filled()
+        filled = self.map.complete(network, report, update_map)
         return replace(filled, link_fit=self.calibrations.get(network, report.task).fit)
 
     def sync(self, most_layers: int | None = None) -> None:
