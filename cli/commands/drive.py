@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from remora.cli.options import AsJson, Seed, Token, TokenFile, read_token
+from remora.cli.options import AsJson, Seed, TaskName, Token, TokenFile, read_token
 from remora.cli.output import print_json, print_table, progress
 from remora.errors import RemoraError
 
@@ -20,11 +20,6 @@ class EmulatorName(StrEnum):
     crrm = "crrm"
     aimm = "aimm"
     ns3 = "ns3"
-
-
-class TaskName(StrEnum):
-    muting = "muting"
-    association = "association"
 
 
 NO_ASSOCIATION = {
